@@ -1,0 +1,1 @@
+"""A linter for ML code that gives different answers on different runs."""

@@ -1,0 +1,33 @@
+"""What the analysis is asked to do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+# Called with a stage's label, the steps done and the steps in all.
+Progress = Callable[[str, int, int], None]
+
+
+@dataclass(frozen=True)
+class Request:
+    """One project to analyse. Paths are relative to `root`, with `/`."""
+
+    root: Path
+    # Every source file of the project: all of them are context.
+    files: tuple[str, ...]
+    # A finding is wanted when its place, or one of its related places, is in one of these.
+    named: frozenset[str]
+    codes: frozenset[str]
+    # Low-confidence findings cost extra parsing, so they are looked for only on demand.
+    include_low: bool = False
+    # None means the newest version that the catalog knows.
+    torch_version: tuple[int, int] | None = None
+    # The user's additions to the catalog, in the form of a catalog file.
+    extensions: Mapping[str, Any] = field(default_factory=dict)
+    # Contents that stand in for files on disk, such as an editor's buffer.
+    overlay: Mapping[str, bytes] = field(default_factory=dict)
+    cache_dir: Path | None = None
+    jobs: int = 1
