@@ -1,0 +1,247 @@
+"""The form of each kind of catalog entry. `validation.py` checks files against these types."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, NewType
+
+# A Python expression over a call's parameters; see `conditions.py`.
+Condition = NewType("Condition", str)
+Version = NewType("Version", str)
+UnderMode = Literal["raises", "switches", "silent", "harmless"]
+ModeName = Literal["train", "eval", "unknown"]
+
+ALWAYS = Condition("True")
+
+
+def version_key(version: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in version.split("."))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """Something known about calls. A spelling may hold `{a,b}` alternatives and `*` wildcards."""
+
+    calls: tuple[str, ...]
+    when: Condition = ALWAYS
+    evidence: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class OlderOp:
+    """How an op differs in torch releases before a version."""
+
+    before: Version
+    under_mode: UnderMode | None = None
+    when: Condition | None = None
+    alert: str | None = None
+    remedy: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Op(Entry):
+    """An operation that may vary between runs, or that deterministic mode rejects."""
+
+    id: str
+    under_mode: UnderMode
+    why: str
+    remedy: str
+    device: Literal["cuda", "cpu", "both"] = "cuda"
+    phase: Literal["forward", "backward"] = "forward"
+    when_for: dict[str, Condition] = field(default_factory=dict)
+    varies: Literal["yes", "no", "unknown"] = "yes"
+    varies_when: Condition = ALWAYS
+    gradient: tuple[str, ...] = ("input",)
+    report: Literal["call", "program", "memory", "workspace", "never"] = "call"
+    confidence: Literal["high", "medium", "low"] = "high"
+    # The switch that `under_mode` speaks of, and narrower ones that also settle the op.
+    switch: str = "torch.mode"
+    fixed_by: tuple[str, ...] = ()
+    strict: bool = False
+    alert: str = ""
+    older: tuple[OlderOp, ...] = ()
+
+    def condition_for(self, spelling: str) -> Condition:
+        for spellings, condition in self.when_for.items():
+            if spelling in spellings.split():
+                return condition
+        return self.when
+
+    def in_version(self, version: tuple[int, ...]) -> Op:
+        """This row as it holds for one torch release."""
+        for older in self.older:
+            if version < version_key(older.before):
+                return replace(
+                    self,
+                    under_mode=older.under_mode or self.under_mode,
+                    when=older.when or self.when,
+                    alert=self.alert if older.alert is None else older.alert,
+                    remedy=older.remedy or self.remedy,
+                )
+        return self
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layer(Entry):
+    """A layer class whose output depends on train or eval mode, where `when` holds."""
+
+    effect: Literal["random", "statistics"] = "random"
+    # The constructor parameter that a message quotes, and that the layer keeps as an attribute.
+    rate: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model(Entry):
+    """A function or class that returns a model whose layers the source does not show."""
+
+    mode: ModeName
+    depends_on_mode: Literal["yes", "maybe", "no"] = "maybe"
+    # Ids of op rows that such a model runs, for DET104.
+    runs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wrapper(Entry):
+    """A call that takes a model and returns it, a copy, or a module that holds one."""
+
+    returns: Literal["same", "each", "copy", "holder", "holder-of-copy"]
+    model: str = "input"
+    attribute: str = "module"
+    # The mode that the model is left in, if the call sets one.
+    mode: ModeName | None = None
+    # The holder adds layers of its own, in train mode, that may depend on the mode.
+    adds_layers: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModeSwitch(Entry):
+    """A call that leaves a model in a mode. `model` is a parameter, or a path from one."""
+
+    mode: ModeName
+    model: str = "input"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hook(Entry):
+    """Methods of the base classes in `calls` that a framework calls in a known mode."""
+
+    methods: tuple[str, ...]
+    mode: ModeName
+    gradients: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Driver(Entry):
+    """A call that runs the user's code: methods of its `target` argument, or the argument."""
+
+    target: str
+    methods: tuple[str, ...] = ()
+    # The parameter that holds the target's arguments, and how many the driver puts before them.
+    arguments: str = ""
+    leading: int = 0
+    # The target takes the driver's remaining arguments, and its result is the driver's.
+    forwards: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dropout(Entry):
+    """A function that drops at `rate`. Without a `mode` parameter it does so in every mode."""
+
+    rate: str = ""
+    mode: str = ""
+    # The value of `mode` that turns dropout on.
+    active: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Seeder(Entry):
+    """A call that seeds global generators."""
+
+    generators: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Switch(Entry):
+    """A call, or an assignment to an attribute in `calls`, that sets determinism switches.
+
+    In `sets`, an assignment's right side is named `value`.
+    """
+
+    sets: dict[str, Condition] = field(default_factory=dict)
+    # The switch whose value a call returns, or an attribute holds.
+    reads: str = ""
+    # The switches go back to their earlier values at the end of a `with` block.
+    scoped: bool = False
+
+
+RoleName = Literal[
+    "backward",
+    "container",
+    "context-manager",
+    "exit",
+    "export",
+    "fill",
+    "gradients-off",
+    "gradients-on",
+    "gradients-state",
+    "gpu",
+    "harmless",
+    "loads-weights",
+    "method-kind",
+    "module",
+    "namesake",
+    "not-a-module",
+    "optimizer",
+    "parameter",
+    "partial",
+    "shape",
+    "shows-result",
+    "spread",
+    "tensor-type",
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Role(Entry):
+    """What a name means to the flow analysis; `rules/catalog/torch-flow.toml` explains each."""
+
+    role: RoleName
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(Entry):
+    """What is known of the tensor or array that a call returns."""
+
+    kind: Literal["tensor", "array", "plain"] = "tensor"
+    dtype: Literal["float", "int", "bool", "same", "promoted", "count", "unknown"] = "unknown"
+    device: Literal["same", "default", "cpu", "cuda", "argument"] = "same"
+    gradient: bool = True
+    rank: Literal["unknown", "same", "size", "one", "two", "more"] = "unknown"
+    # Its values, used as indices, do not repeat: always, or if those of its input do not.
+    unique: Literal["yes", "same", "unknown"] = "unknown"
+    layout: Literal["dense", "sparse", "quantized"] = "dense"
+    # It returns values and indices when it is given a dimension.
+    with_indices: bool = False
+    # It shares its input's memory.
+    view: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Library:
+    newest: Version
+
+
+TABLES: dict[str, type[Entry]] = {
+    "op": Op,
+    "layer": Layer,
+    "model": Model,
+    "wrapper": Wrapper,
+    "mode_switch": ModeSwitch,
+    "hook": Hook,
+    "driver": Driver,
+    "dropout": Dropout,
+    "seeder": Seeder,
+    "switch": Switch,
+    "role": Role,
+    "result": Result,
+}

@@ -1,0 +1,1 @@
+"""From bytes to summaries. Only this package imports libcst, and only when it has to parse."""
