@@ -1,0 +1,142 @@
+"""Makes the runs, one after another, until one differs from the first."""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from detlint.dynamic.compare.evidence import Run, first_difference
+from detlint.dynamic.compare.settings import CompareOutcome, CompareSettings
+from detlint.dynamic.compare.wording import finding_for, notes_for
+from detlint.dynamic.interpreter import check_device
+from detlint.dynamic.options import RunOptions
+from detlint.dynamic.supervisor import Launch, Record, RunResult, supervise
+from detlint.errors import DetlintError
+from detlint.finding import Finding
+from detlint.request import Progress
+from detlint.resources import rules_folder
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+# A compiled graph hides its operations, so it runs eagerly. Which name counts depends on torch.
+_NO_COMPILATION = {"TORCHDYNAMO_DISABLE": "1", "TORCH_COMPILE_DISABLE": "1"}
+
+
+def compare_runs(
+    root: Path,
+    options: RunOptions,
+    settings: CompareSettings,
+    static_findings: Sequence[Finding],
+    progress: Progress | None,
+) -> CompareOutcome:
+    """Run the command `settings.runs` times, and report where a run first differs."""
+    _check_usage(options, settings)
+    check_device(options)
+    with tempfile.TemporaryDirectory(prefix="detlint-") as folder:
+        comparison = _Comparison(root.resolve(), Path(folder), options, settings, progress)
+        return comparison.outcome(static_findings)
+
+
+def _check_usage(options: RunOptions, settings: CompareSettings) -> None:
+    if not options.command:
+        raise DetlintError("--compare-runs needs a command, as in `-- python train.py`")
+    if settings.runs < 2:
+        raise DetlintError("--runs must be at least 2")
+    if settings.max_ops is not None and settings.max_ops < 1:
+        raise DetlintError("--max-ops must be at least 1")
+    if sys.platform == "win32":
+        raise DetlintError("--compare-runs cannot protect your files on Windows; run it under WSL")
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    root: Path
+    folder: Path
+    options: RunOptions
+    settings: CompareSettings
+    progress: Progress | None
+
+    def outcome(self, static_findings: Sequence[Finding]) -> CompareOutcome:
+        first, result = self._run(1, None)
+        failure = result.failure
+        if result.ending == "interrupted" or (failure and not first.operations):
+            return CompareOutcome([], 0, failure)
+        if not first.operations:
+            raise DetlintError(self._nothing_to_compare())
+        notes: dict[str, None] = {}
+        for number in range(2, self.settings.runs + 1):
+            later, result = self._run(number, first)
+            operations = later.operations_shared_with(first)
+            if result.failure and not failure:
+                failure = f"{result.failure} in run {number}"
+            difference = first_difference(first, later)
+            if difference is not None:
+                finding = finding_for(difference, number, self.root, static_findings)
+                return CompareOutcome([finding], operations, failure)
+            notes |= dict.fromkeys(notes_for(later, self.root))
+            if result.failure or result.ending == "interrupted":
+                break
+        return CompareOutcome([], operations, failure, tuple(notes))
+
+    def _nothing_to_compare(self) -> str:
+        if self.settings.only_ops or self.settings.skip_ops:
+            return (
+                "--only-ops and --skip-ops left no operation to compare. They match the names of "
+                "torch's kernels, such as `addmm`, `convolution*` or `index_put_`"
+            )
+        return "the command ran no torch operation, so there is nothing to compare"
+
+    def _run(self, number: int, first: Run | None) -> tuple[Run, RunResult]:
+        run = Run(self.folder / str(number))
+        run.folder.mkdir()
+        label = f"Run {number} of {self.settings.runs}"
+        total = first.operations if first else 0
+        stopping = run.folder / "stopping"
+
+        def on_record(record: Record) -> bool:
+            stop = run.receive(record)
+            if self.progress and record["kind"] == "progress":
+                self.progress(label, run.operations_so_far, total)
+            if stop:
+                stopping.touch()
+            return stop
+
+        if self.progress:
+            self.progress(label, 0, total)
+        with tempfile.TemporaryDirectory(prefix="detlint-", ignore_cleanup_errors=True) as scratch:
+            plan = self._plan(run, first) | {"stopping": str(stopping)}
+            launch = Launch(
+                self.options,
+                "tracing.arming",
+                plan,
+                scratch=Path(scratch),
+                keep=(self.folder,),
+                environment=_NO_COMPILATION,
+            )
+            result = supervise(launch, on_record)
+        result.require_observer()
+        if "failed" in result.first:
+            error = result.first["failed"]["error"].strip().splitlines()[-1]
+            raise DetlintError(f"run {number} could not be traced: {error}")
+        run.finish(complete=result.ending == "exited" and result.status == 0)
+        return run, result
+
+    def _plan(self, run: Run, first: Run | None) -> dict[str, Any]:
+        facts = (rules_folder() / "compare-runs.toml").read_text(encoding="utf-8")
+        return {
+            "root": str(self.root),
+            "folder": str(run.folder),
+            "first": first and str(first.folder),
+            "complete": first and first.complete,
+            "only_ops": self.settings.only_ops,
+            "skip_ops": self.settings.skip_ops,
+            "max_ops": self.settings.max_ops,
+            "facts": tomllib.loads(facts),
+        }

@@ -1,0 +1,91 @@
+"""Starts a tracer in every thread, and again in every forked process."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import functools
+import itertools
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from ..records import Recorder
+from .stream import Process
+from .tracer import Tracer
+
+_local = threading.local()
+
+
+def arm(plan: dict[str, Any], recorder: Recorder) -> None:
+    process = Process(plan, recorder)
+    threads = itertools.count(1)
+
+    until_exit = contextlib.ExitStack()
+    until_exit.enter_context(_tracing(process, thread=0))
+    atexit.register(until_exit.close)
+
+    run_thread = threading.Thread._bootstrap_inner  # type: ignore[attr-defined]
+
+    def run_traced_thread(thread: threading.Thread) -> None:
+        # `start` is still waiting for this thread, so the numbers follow the order of the calls.
+        number, run = next(threads), thread.run
+
+        def traced_run() -> None:
+            del thread.run
+            with _tracing(process, number):
+                run()
+
+        thread.run = traced_run  # type: ignore[method-assign]
+        run_thread(thread)
+
+    def restart_in_child() -> None:
+        nonlocal threads
+        process.forked, threads = True, itertools.count(1)
+        if hasattr(_local, "tracer"):
+            _local.tracer.restart(thread=0)
+
+    threading.Thread._bootstrap_inner = run_traced_thread  # type: ignore[attr-defined]
+    os.register_at_fork(after_in_child=restart_in_child)
+    _announce_compilation(recorder)
+    _hide_errors_once_stopping(plan["stopping"])
+
+
+@contextlib.contextmanager
+def _tracing(process: Process, thread: int) -> Iterator[None]:
+    # With a thread for each device, the order of backward operations would depend on timing.
+    torch.autograd.set_multithreading_enabled(False)
+    _local.tracer = tracer = Tracer(process, thread)
+    with tracer:
+        try:
+            yield
+        finally:
+            tracer.close()
+
+
+def _announce_compilation(recorder: Recorder) -> None:
+    original = torch.compile
+
+    @functools.wraps(original)
+    def compile(*args: Any, **kwargs: Any) -> Any:
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        if not kwargs.get("disable") and not caller.startswith(("torch._", "torch.nn.attention")):
+            recorder.write("compiles")
+        return original(*args, **kwargs)
+
+    torch.compile = compile
+
+
+def _hide_errors_once_stopping(marker: str) -> None:
+    """torchrun answers detlint's request to stop with a traceback."""
+    show = sys.excepthook
+
+    def show_unless_stopping(*error: Any) -> None:
+        if not os.path.exists(marker):
+            show(*error)
+
+    sys.excepthook = show_unless_stopping

@@ -1,0 +1,53 @@
+"""Notes on tensors' memory that go when the memory goes, and do not keep it alive."""
+
+from __future__ import annotations
+
+from typing import Generic, TypeVar
+
+import torch
+from torch import Tensor
+from torch.multiprocessing.reductions import StorageWeakRef
+
+from .fingerprint import has_own_dispatch
+
+Note = TypeVar("Note")
+_FIRST_SWEEP = 256
+
+
+def storage_of(tensor: Tensor) -> torch.UntypedStorage | None:
+    if tensor.layout is not torch.strided or has_own_dispatch(type(tensor)):
+        return None
+    return tensor.untyped_storage()
+
+
+class Marks(Generic[Note]):
+    def __init__(self) -> None:
+        # The weak reference also stops another storage from getting the same address.
+        self._notes: dict[int, tuple[StorageWeakRef, Note]] = {}
+        self._sweep_at = _FIRST_SWEEP
+
+    def get(self, tensor: Tensor) -> Note | None:
+        storage = storage_of(tensor)
+        found = None if storage is None else self._notes.get(storage._cdata)
+        return found[1] if found else None
+
+    def put(self, tensor: Tensor, note: Note) -> None:
+        storage = storage_of(tensor)
+        if storage is not None:
+            self._notes[storage._cdata] = (StorageWeakRef(storage), note)  # type: ignore[no-untyped-call]
+        if len(self._notes) > self._sweep_at:
+            self._sweep_at = max(_FIRST_SWEEP, 2 * len(self.alive()))
+
+    def clear_if_covered(self, tensor: Tensor) -> None:
+        """Drop the note if the tensor spans all of its memory."""
+        storage = storage_of(tensor)
+        if (
+            storage is not None
+            and storage._cdata in self._notes
+            and tensor.numel() * tensor.element_size() >= storage.nbytes()
+        ):
+            del self._notes[storage._cdata]
+
+    def alive(self) -> list[Note]:
+        self._notes = {k: v for k, v in self._notes.items() if not v[0].expired()}  # type: ignore[no-untyped-call]
+        return [note for _, note in self._notes.values()]
