@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, Union
 
 from torch import Tensor
 
-from .marks import Marks
+from .fingerprint import fingerprint
+from .marks import Marks, shares_memory
 from .moments import Moment, Timeline
 from .operations import Operation
 from .stack import Site, Stack
@@ -112,7 +113,7 @@ class Checker:
         for index, tensor in enumerate(call.inputs):
             mark = self.marks.get(tensor)
             same = entry.inputs[index : index + 1] == first.inputs[index : index + 1]
-            if same:
+            if same and not _went_stale(tensor, entry.inputs[index], call.outputs):
                 unchanged.append(tensor)
             elif not (isinstance(mark, Origin) and mark.source == "work-space"):
                 changed.append(tensor)
@@ -183,6 +184,11 @@ class Checker:
         is_sample = moment.activity is not None or source in ("loader", "unordered-loader")
         timing = not is_sample and self._stack.clock_in_use(call.frame)
         return Difference("data", moment, details, Excuse.TIMING if timing else None)
+
+
+def _went_stale(tensor: Tensor, digest: int, outputs: Sequence[Tensor]) -> bool:
+    """Whether something other than an operation changed an input since its digest was taken."""
+    return not shares_memory(tensor, outputs) and fingerprint(tensor) != digest
 
 
 def _other_generators(entry: Entry, first: Entry) -> list[str]:

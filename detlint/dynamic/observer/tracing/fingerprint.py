@@ -8,7 +8,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -20,11 +20,14 @@ _MASK = (1 << 64) - 1
 _WEIGHT_SEED = 0x5EED
 _ODD_MULTIPLIER = 0x9E3779B97F4A7C15
 _READ_ONLY = 0x100
+_WORTH_REMEMBERING = 4096
 _PLAIN_DISPATCH = Tensor.__torch_dispatch__
 
 _view_memory = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t, ctypes.c_int)(
     ("PyMemoryView_FromMemory", ctypes.pythonapi)
 )
+
+Known = Callable[[Tensor], dict[tuple[int, int], int]]
 
 
 class _Layout(NamedTuple):
@@ -54,7 +57,8 @@ def has_own_dispatch(kind: Any) -> bool:
     return kind.__torch_dispatch__ is not _PLAIN_DISPATCH
 
 
-def fingerprint(tensor: Tensor) -> int:
+def fingerprint(tensor: Tensor, known: Known | None = None) -> int:
+    """`known` gives the digests already taken of a large tensor's memory, and gets the new one."""
     if type(tensor) is not Tensor and has_own_dispatch(type(tensor)):
         return 0
     if tensor.layout is not torch.strided or tensor.is_nested or tensor.is_quantized:
@@ -62,13 +66,23 @@ def fingerprint(tensor: Tensor) -> int:
     layout = _layout(tensor.shape, tensor.stride(), tensor.dtype)
     if not layout.elements or tensor.is_meta or not tensor.data_ptr():
         return layout.digest
+    if known is None or layout.has_gaps or layout.elements < _WORTH_REMEMBERING:
+        return layout.digest ^ _memory_digest(tensor, layout)
+    digests = known(tensor)
+    span = (tensor.data_ptr(), layout.elements * tensor.element_size())
+    if span not in digests:
+        digests[span] = _memory_digest(tensor, layout)
+    return layout.digest ^ digests[span]
+
+
+def _memory_digest(tensor: Tensor, layout: _Layout) -> int:
     on_cpu = tensor.is_cpu
     if layout.has_gaps or not on_cpu:
         tensor = tensor.detach().as_strided(layout.sizes, layout.strides).contiguous()
     if on_cpu:
         size = layout.elements * tensor.element_size()
-        return layout.digest | zlib.crc32(_view_memory(tensor.data_ptr(), size, _READ_ONLY))
-    return layout.digest ^ device_digest(tensor)
+        return zlib.crc32(_view_memory(tensor.data_ptr(), size, _READ_ONLY))
+    return device_digest(tensor)
 
 
 def _parts(tensor: Tensor) -> Sequence[Tensor]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Generic, TypeVar
 
 import torch
@@ -11,13 +12,25 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from .fingerprint import has_own_dispatch
 
 Note = TypeVar("Note")
-_FIRST_SWEEP = 256
+_FIRST_SWEEP = 16
 
 
 def storage_of(tensor: Tensor) -> torch.UntypedStorage | None:
     if tensor.layout is not torch.strided or has_own_dispatch(type(tensor)):
         return None
     return tensor.untyped_storage()
+
+
+def borrows_memory(tensor: Tensor) -> bool:
+    """Whether something else, such as a NumPy array, shares the tensor's memory."""
+    storage = storage_of(tensor)
+    return storage is not None and not getattr(storage, "resizable", lambda: True)()
+
+
+def shares_memory(tensor: Tensor, others: Sequence[Tensor]) -> bool:
+    storages = (storage_of(each) for each in (tensor, *others))
+    own, *rest = (None if storage is None else storage._cdata for storage in storages)
+    return own in rest
 
 
 class Marks(Generic[Note]):
@@ -37,6 +50,11 @@ class Marks(Generic[Note]):
             self._notes[storage._cdata] = (StorageWeakRef(storage), note)  # type: ignore[no-untyped-call]
         if len(self._notes) > self._sweep_at:
             self._sweep_at = max(_FIRST_SWEEP, 2 * len(self.alive()))
+
+    def clear(self, tensor: Tensor) -> None:
+        storage = storage_of(tensor)
+        if storage is not None:
+            self._notes.pop(storage._cdata, None)
 
     def clear_if_covered(self, tensor: Tensor) -> None:
         """Drop the note if the tensor spans all of its memory."""

@@ -103,6 +103,9 @@ class Timeline:
         self._backward_passes = 0
         self.in_backward = False
 
+    def has_new_node(self) -> bool:
+        return bool(_next_node_number() - 1 != self._node_number)
+
     def advance(self, op: str, site: Site, frame: FrameType) -> None:
         in_backward = _graph_task() != -1
         self._backward_passes += self.in_backward and not in_backward

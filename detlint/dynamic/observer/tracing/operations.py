@@ -92,8 +92,14 @@ class Operation:
             return tensors_in(result[: self._results]), tensors_in(result[self._results :])
         if isinstance(result, Tensor) and len(self._written) < 2:
             return [result], []
-        written = [args[at] if at < len(args) else kwargs.get(name) for at, name in self._written]
-        return list({id(t): t for t in tensors_in([result, written])}.values()), []
+        changed = tensors_in([result, self.written(args, kwargs)])
+        return list({id(tensor): tensor for tensor in changed}.values()), []
+
+    def written(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Tensor]:
+        """The arguments that a call changes."""
+        return tensors_in(
+            [args[at] if at < len(args) else kwargs.get(name) for at, name in self._written]
+        )
 
 
 def _matches(spellings: Sequence[str], patterns: Sequence[str]) -> bool:

@@ -62,6 +62,10 @@ class Stream:
         name, role, _ = self._identity
         self._process.recorder.write(kind, stream=name, role=role, **fields)
 
+    @property
+    def count(self) -> int:
+        return self._tally.count
+
     def global_states(self, site: Site) -> tuple[int, int]:
         """Of `random` and NumPy, which are too slow to read more than once a line."""
         if site is not self._site:
@@ -81,7 +85,7 @@ class Stream:
             if first is None and (self._identity.role != "main" or not self._plan["complete"]):
                 self._reach_limit()
                 return
-            difference = self.checker.check(call._replace(number=count), entry, first)
+            difference = self.checker.check(call, entry, first)
             if difference is not None:
                 self._report(difference)
         if count == self._plan["max_ops"]:

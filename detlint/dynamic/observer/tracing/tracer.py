@@ -14,8 +14,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from . import generators
 from .checker import Call
+from .digests import DigestCache
 from .fingerprint import fingerprint, has_own_dispatch
-from .marks import storage_of
+from .marks import borrows_memory
 from .operations import Kind, Operation, tensors_in
 from .stack import NOWHERE
 from .stream import Process, Stream
@@ -38,6 +39,7 @@ class Tracer(TorchDispatchMode):
         self._thread = thread
         self._thread_id: int | None = threading.get_ident()
         self._stream: Stream | None = None
+        self._digests = DigestCache()
 
     def close(self) -> None:
         self._thread_id = None
@@ -56,12 +58,15 @@ class Tracer(TorchDispatchMode):
         frame = sys._getframe().f_back or sys._getframe()
         try:
             operation = self._operation(func)
+            # Before the call, as an input that it changes cannot be read again afterwards.
+            self._forget_written(operation, args, kwargs)
             before = self._before(operation, frame, args, kwargs)
         except Exception:
             self._give_up()
             return func(*args, **kwargs)
         result = func(*args, **kwargs)
         try:
+            self._forget_written(operation, args, kwargs)
             if before is not None:
                 self._after(operation, frame, before, operation.outputs(args, kwargs, result))
             elif operation.kind is not Kind.IGNORE:
@@ -83,11 +88,22 @@ class Tracer(TorchDispatchMode):
             self._process.operations[id(function)] = known
         return known[1]
 
+    def _forget_written(
+        self, operation: Operation, args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> None:
+        if operation.kind is Kind.COLLECTIVE:
+            self._digests.forget(tensors_in(args))
+        elif operation.in_place:
+            self._digests.forget(operation.written(args, kwargs))
+
+    def _fingerprints(self, tensors: Sequence[torch.Tensor]) -> tuple[int, ...]:
+        return tuple([fingerprint(tensor, self._digests.known) for tensor in tensors])
+
     def _before(
         self, operation: Operation, frame: FrameType, args: Sequence[Any], kwargs: dict[str, Any]
     ) -> tuple[Any, ...] | None:
         """Take the fingerprints that the call may destroy, if it is one to compare."""
-        if operation.kind is Kind.IGNORE or (operation.kind is Kind.VIEW and not self._checking()):
+        if operation.kind is Kind.IGNORE or (operation.kind is Kind.VIEW and not self._has_node()):
             return None
         site = self._process.stack.site(frame)
         if site is None or (self._thread and not site.in_project) or _capturing_cuda_graph():
@@ -100,19 +116,21 @@ class Tracer(TorchDispatchMode):
             stream.checker.timeline.advance(operation.name, site, frame)
         if operation.kind is not Kind.COMPUTE or not operation.selected:
             return None
-        if operation.lifts and _borrows_memory(args[0]):
+        if operation.lifts and borrows_memory(args[0]):
             return None  # an array may be huge, or not filled yet: compare it where it is used
         inputs, numbers = operation.inputs(args, kwargs)
         state, own_generator = 0, False
         if operation.may_draw:
             state = generators.torch_state(args, kwargs)
             own_generator = generators.explicit_generator(args, kwargs) is not None
-        digests = tuple(map(fingerprint, inputs))
+        digests = self._fingerprints(inputs)
         header = (operation.digest, site.digest, numbers, state, *stream.global_states(site))
         return stream, site, inputs, own_generator, header, digests
 
-    def _checking(self) -> bool:
-        return self._stream is not None and self._stream.checker is not None
+    def _has_node(self) -> bool:
+        """Whether a backward operation may later have to be traced to this one."""
+        checker = self._stream and self._stream.checker
+        return checker is not None and checker.timeline.has_new_node()
 
     def _after(
         self,
@@ -125,8 +143,9 @@ class Tracer(TorchDispatchMode):
         outputs, work_space = written
         if work_space and stream.checker is not None:
             stream.checker.mark(work_space, "work-space", site)
-        entry = Entry._make((*header, digests, tuple(map(fingerprint, outputs))))
-        stream.add(Call(operation, 0, site, frame, inputs, outputs, own_generator), entry)
+        entry = Entry._make((*header, digests, self._fingerprints(outputs)))
+        call = Call(operation, stream.count + 1, site, frame, inputs, outputs, own_generator)
+        stream.add(call, entry)
 
     def _follow(
         self, operation: Operation, frame: FrameType, args: Sequence[Any], result: Any
@@ -157,11 +176,6 @@ class Tracer(TorchDispatchMode):
             checker.mark(tensors_in([result]), "array", site)
         elif not operation.selected:
             checker.mark(operation.outputs(args, {}, result)[0], "left-out", site)
-
-
-def _borrows_memory(tensor: torch.Tensor) -> bool:
-    storage = storage_of(tensor)
-    return storage is not None and not getattr(storage, "resizable", lambda: True)()
 
 
 def _capturing_cuda_graph() -> bool:
