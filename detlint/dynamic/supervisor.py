@@ -109,8 +109,12 @@ class RunResult:
         )
 
 
-def supervise(launch: Launch, on_record: Callable[[Record], bool | None]) -> RunResult:
-    """Run to the end, the time-out, Ctrl-C, or until `on_record` returns True.
+def supervise(
+    launch: Launch,
+    on_record: Callable[[Record], bool | None],
+    should_stop: Callable[[], bool] = lambda: False,
+) -> RunResult:
+    """Run to the end, the time-out, Ctrl-C, or until `on_record` or `should_stop` returns True.
 
     `on_record` sees every record, also those that arrive while the run is being stopped. No
     process of the run is left afterwards.
@@ -127,7 +131,7 @@ def supervise(launch: Launch, on_record: Callable[[Record], bool | None]) -> Run
         ending: Ending = "interrupted"
         try:
             with contextlib.suppress(KeyboardInterrupt):
-                ending = _watch(process, inbox, launch.options.timeout)
+                ending = _watch(process, inbox, launch.options.timeout, should_stop)
         finally:
             end_processes(process, inbox.folder, interrupt=ending == "interrupted")
         inbox.deliver()
@@ -213,10 +217,15 @@ def _start(run: Path, launch: Launch, output: IO[bytes]) -> subprocess.Popen[byt
         raise DetlintError(f"cannot run `{command[0]}`: {error.strerror}{hint}") from None
 
 
-def _watch(process: subprocess.Popen[bytes], inbox: _Inbox, timeout: float | None) -> Ending:
+def _watch(
+    process: subprocess.Popen[bytes],
+    inbox: _Inbox,
+    timeout: float | None,
+    should_stop: Callable[[], bool],
+) -> Ending:
     started = time.monotonic()
     while process.poll() is None:
-        if inbox.deliver():
+        if inbox.deliver() or should_stop():
             return "stopped"
         if timeout is not None and time.monotonic() - started > timeout:
             return "timed-out"

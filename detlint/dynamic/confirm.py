@@ -1,0 +1,36 @@
+"""Gives every finding a verdict, from a run of the user's command or of the flagged modules."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from detlint.dynamic.interpreter import check_device
+from detlint.dynamic.modules import run_modules
+from detlint.dynamic.options import RunOptions, RunOutcome
+from detlint.dynamic.supervisor import Launch
+from detlint.dynamic.trial import Trial
+from detlint.finding import Finding
+from detlint.request import Progress
+from detlint.source import is_notebook
+
+
+def confirm_findings(
+    findings: Sequence[Finding], root: Path, options: RunOptions, progress: Progress | None = None
+) -> RunOutcome:
+    """Test the findings in a run. Raises `DetlintError` if none could be observed."""
+    check_device(options)
+    trial = Trial(findings, root, progress)
+    failure = _run_command(trial, options) if options.command else run_modules(trial, options)
+    return RunOutcome(trial.verdicts(was_cut_short=failure is not None), failure)
+
+
+def _run_command(trial: Trial, options: RunOptions) -> str | None:
+    for site, (finding, _) in list(trial.tests.items()):
+        if is_notebook(finding.place.path):
+            reason = "a kernel does not say which cell it runs. Use --confirm without a command"
+            trial.withdraw(site, reason)
+    launch = Launch(options, "confirming", trial.plan())
+    result = trial.observe(launch, stop_after=list(trial.tests) if options.stop_early else ())
+    result.require_observer()
+    return result.failure

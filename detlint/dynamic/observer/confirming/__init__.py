@@ -1,0 +1,36 @@
+"""Tests findings from inside the running program, on copies, and reports what it sees."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..records import Recorder
+from .discovery import Discovery
+from .dropout import DropoutWatcher
+from .modes import MissingEvalWatcher, MissingTrainWatcher, UnregisteredLayerWatcher
+from .ops import OpWatcher, ProgramWatcher
+from .session import Session, Watcher
+from .statements import ModeSwitchWatcher
+from .uninitialized import UninitializedWatcher
+
+# By the name that `detlint.dynamic.plan` gives a finding's test.
+WATCHERS: dict[str, type[Watcher]] = {
+    "op": OpWatcher,
+    "program": ProgramWatcher,
+    "uninitialized": UninitializedWatcher,
+    "missing-eval": MissingEvalWatcher,
+    "missing-train": MissingTrainWatcher,
+    "mode-switch": ModeSwitchWatcher,
+    "dropout": DropoutWatcher,
+    "unregistered-layer": UnregisteredLayerWatcher,
+}
+
+
+def arm(plan: dict[str, Any], recorder: Recorder) -> Session:
+    """Start to watch the sites of the plan."""
+    session = Session(plan, recorder)
+    for site in session.sites:
+        WATCHERS[site.test](session, site).install()
+    Discovery(session, plan["alerting"]).install()
+    session.calls.start()
+    return session

@@ -1,0 +1,193 @@
+"""Finds the flagged place, if any, that a stack frame is executing."""
+
+from __future__ import annotations
+
+import filecmp
+import itertools
+import linecache
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from types import CodeType, FrameType
+from typing import Any, NamedTuple
+
+import torch
+
+_INTERNAL_FOLDERS = (
+    os.path.dirname(torch.__file__) + os.sep,
+    os.path.dirname(os.path.dirname(__file__)) + os.sep,
+)
+_INSTALL_FOLDERS = {"site-packages", "dist-packages"}
+
+
+class Span(NamedTuple):
+    """Lines count from 1, and columns in UTF-8 bytes from 0, as in bytecode."""
+
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+    def contains(self, other: Span) -> bool:
+        return self[:2] <= other[:2] and other[2:] <= self[2:]
+
+
+@dataclass(eq=False)
+class Site:
+    """One finding, as `detlint.dynamic.plan` describes it."""
+
+    id: int
+    test: str
+    # Real paths, each with a span in it. The first is the finding's own place.
+    places: list[tuple[str, Span]]
+    # The place is one call. Otherwise anything within the places counts.
+    is_call: bool = True
+    # The place builds a layer, and the calls to test are those that the layer makes.
+    is_layer: bool = False
+    # The plain names of the functions to test; see `calls.plain_name`.
+    names: list[str] = field(default_factory=list)
+    # Dotted names of functions that torch does not announce, so that they have to be wrapped.
+    wrap: list[str] = field(default_factory=list)
+    subject: str = ""
+    device: str = "both"
+    phase: str = "forward"
+
+    def __post_init__(self) -> None:
+        self.places = [(path, Span(*span)) for path, span in self.places]
+
+
+class _File(NamedTuple):
+    is_internal: bool
+    # Relative to the root, for the user's own files.
+    project_path: str | None
+    spans: list[tuple[Site, Span]]
+
+
+class Locator:
+    """Answers questions about frames. They are asked on every watched call, so all is cached."""
+
+    def __init__(self, root: str, sites: list[Site]) -> None:
+        self.root = root + os.sep
+        self._spans: dict[str, list[tuple[Site, Span]]] = {}
+        for site in sites:
+            for path, span in site.places:
+                self._spans.setdefault(path, []).append((site, span))
+        self._files: dict[str, _File] = {}
+        # The value holds the code, so that its id is not used again.
+        self._sites: dict[tuple[int, int], tuple[CodeType, tuple[Site, ...]]] = {}
+
+    def sites_at(self, frame: FrameType) -> tuple[Site, ...]:
+        """The sites that the frame's current instruction belongs to."""
+        spans = self._file(frame).spans
+        if not spans:
+            return ()
+        key = (id(frame.f_code), frame.f_lasti)
+        if key not in self._sites:
+            found = (site for site, span in spans if _executes(frame, span, site.is_call))
+            self._sites[key] = (frame.f_code, tuple(dict.fromkeys(found)))
+        return self._sites[key][1]
+
+    def sites_around(self, frame: FrameType) -> list[Site]:
+        """The sites that lie within the frame's current instruction, such as its arguments."""
+        here = position(frame)
+        return [
+            site
+            for site, span in self._file(frame).spans
+            if (here.contains(span) if here else span.line <= frame.f_lineno <= span.end_line)
+        ]
+
+    def sites_on_stack(self, frame: FrameType) -> list[Site]:
+        return [site for outer in stack(frame) for site in self.sites_at(outer)]
+
+    def caller(self, frame: FrameType) -> FrameType:
+        """The nearest frame that is neither torch's nor the observer's."""
+        while self._file(frame).is_internal and frame.f_back is not None:
+            frame = frame.f_back
+        return frame
+
+    def project_path(self, frame: FrameType) -> str | None:
+        return self._file(frame).project_path
+
+    def project_frame(self, frame: FrameType) -> FrameType | None:
+        """The nearest frame in the user's own code."""
+        return next((outer for outer in stack(frame) if self._file(outer).project_path), None)
+
+    def _file(self, frame: FrameType) -> _File:
+        name = frame.f_code.co_filename
+        if name not in self._files:
+            self._files[name] = self._classify(name)
+        return self._files[name]
+
+    def _classify(self, name: str) -> _File:
+        path = os.path.realpath(name)
+        if name.startswith(_INTERNAL_FOLDERS) or not os.path.isfile(path):
+            return _File(name.startswith(_INTERNAL_FOLDERS), None, [])
+        if _INSTALL_FOLDERS.intersection(path.split(os.sep)) and path not in self._spans:
+            path = self._original_of(path)
+        inside = path[len(self.root) :].split(os.sep) if path.startswith(self.root) else []
+        is_users = inside and not _INSTALL_FOLDERS.intersection(inside)
+        return _File(False, "/".join(inside) if is_users else None, self._spans.get(path, []))
+
+    def _original_of(self, installed: str) -> str:
+        """After `pip install .` the program runs a copy of the flagged file."""
+        for path in self._spans:
+            if os.path.basename(path) == os.path.basename(installed) and filecmp.cmp(
+                path, installed, shallow=False
+            ):
+                return path
+        return installed
+
+
+def stack(frame: FrameType | None) -> Iterator[FrameType]:
+    """The frame and its callers, innermost first."""
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def module_of(frame: FrameType) -> Any:
+    """The `nn.Module` whose method the frame runs, or None."""
+    if frame.f_code.co_varnames[:1] != ("self",):
+        return None
+    owner = frame.f_locals.get("self")
+    return owner if issubclass(type(owner), torch.nn.Module) else None
+
+
+def position(frame: FrameType) -> Span | None:
+    """The span of the frame's current instruction. Before Python 3.11 there are only lines."""
+    positions = getattr(frame.f_code, "co_positions", None)
+    if positions is None:
+        return None
+    line, end_line, column, end_column = next(
+        itertools.islice(positions(), frame.f_lasti // 2, None)
+    )
+    return None if column is None else Span(line, column, end_line, end_column)
+
+
+def _executes(frame: FrameType, span: Span, is_call: bool) -> bool:
+    here = position(frame)
+    if here is None:
+        if _is_rewritten_assert(frame, frame.f_lineno):
+            return frame.f_lineno <= span.line <= _last_line_of_statement(frame)
+        return span.line <= frame.f_lineno <= span.end_line
+    if here.contains(span) and _is_rewritten_assert(frame, here.line, here.column):
+        return True
+    # In a method chain over several lines, bytecode and syntax agree only on where a call ends.
+    return here[2:] == span[2:] if is_call else span.contains(here)
+
+
+def _is_rewritten_assert(frame: FrameType, line: int, column: int = 0) -> bool:
+    """pytest gives every call in an `assert` the position of the whole statement."""
+    if "@pytest_ar" not in frame.f_globals:
+        return False
+    text = linecache.getline(frame.f_code.co_filename, line).encode()[column:]
+    return text.lstrip().startswith((b"assert ", b"assert("))
+
+
+def _last_line_of_statement(frame: FrameType) -> int:
+    line, depth = frame.f_lineno - 1, 0
+    while text := linecache.getline(frame.f_code.co_filename, line := line + 1):
+        depth += sum(map(text.count, "([{")) - sum(map(text.count, ")]}"))
+        if depth <= 0:
+            break
+    return line
