@@ -178,7 +178,7 @@ def test_the_oracle_sees_a_call_that_only_one_flag_exposes():
 
 
 @settings(
-    max_examples=300,
+    max_examples=400,
     derandomize=True,
     database=None,
     deadline=None,
