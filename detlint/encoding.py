@@ -36,12 +36,10 @@ class Decoded(NamedTuple):
 
 def decode(data: bytes, *, cookie: bool = False) -> Decoded:
     """Decode by byte order mark, else by Python's encoding cookie if `cookie`, else as UTF-8."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            data = data[len(mark) :]
-            break
-    else:
-        mark, encoding = b"", _declared_encoding(data) if cookie else "utf-8"
+    mark, encoding = next((pair for pair in _MARKS if data.startswith(pair[0])), (b"", "utf-8"))
+    if cookie and not mark:
+        encoding = _declared_encoding(data)
+    data = data[len(mark) :]
     try:
         return Decoded(data.decode(encoding), encoding, mark)
     except UnicodeDecodeError as error:

@@ -42,18 +42,38 @@ def code_cells(document: str) -> list[tuple[int, str]]:
 
 def replace_cells(document: str, codes: Mapping[int, str]) -> str:
     """Give the numbered cells new code. Every other character of the document stays."""
+    cells = _cell_starts(document)
+    for number in sorted(codes, reverse=True):
+        start, end = _source_span(document, cells[number - 1])
+        document = document[:start] + _respell(document[start:end], codes[number]) + document[end:]
+    return document
+
+
+def line_in_file(document: str, cell: int, line: int) -> int:
+    """The line of the JSON that holds a line of a cell, for tools that know nothing of cells."""
+    start, _ = _source_span(document, _cell_starts(document)[cell - 1])
+    if document[start] == "[":
+        for _, span in _members(document, start):
+            start = span[0]
+            line -= json.loads(document[start : span[1]]).count("\n")
+            if line < 1:
+                break
+    return document.count("\n", 0, start) + 1
+
+
+def _cell_starts(document: str) -> list[int]:
     top = dict(_members(document, _skip_space(document, 0)))
     if "cells" in top:
         lists = [top["cells"]]
     else:
         sheets = _members(document, top["worksheets"][0])
         lists = [dict(_members(document, start))["cells"] for _, (start, _) in sheets]
-    cells = [span for start, _ in lists for _, span in _members(document, start)]
-    for number in sorted(codes, reverse=True):
-        members = dict(_members(document, cells[number - 1][0]))
-        start, end = members.get("source") or members["input"]
-        document = document[:start] + _respell(document[start:end], codes[number]) + document[end:]
-    return document
+    return [span[0] for start, _ in lists for _, span in _members(document, start)]
+
+
+def _source_span(document: str, cell_start: int) -> Span:
+    members = dict(_members(document, cell_start))
+    return members.get("source") or members["input"]
 
 
 def _parse(document: str) -> Any:

@@ -30,6 +30,10 @@ class Source:
     cells: tuple[tuple[int, int], ...] = ()
 
     @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")[:-1]
+
+    @cached_property
     def shown_lines(self) -> list[str]:
         return self.shown.split("\n")[:-1]
 
@@ -43,7 +47,7 @@ class Source:
             first, cell = self.cells[index]
             if index + 1 < len(self.cells):
                 last = self.cells[index + 1][0] - 1
-        line, end_line = min(place.line, last), min(place.end_line, last)
+        line, end_line = (max(min(n, last), first) for n in (place.line, place.end_line))
         column = self._shown_column(line, place.column)
         end_column = self._shown_column(end_line, place.end_column)
         return Place(place.path, line - first + 1, column, end_line - first + 1, end_column, cell)

@@ -1,0 +1,6 @@
+"""`python -m detlint`."""
+
+from detlint.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="detlint")

@@ -1,0 +1,53 @@
+"""detlint's own JSON. Fields may be added; none is renamed or removed within a version."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from detlint.diagnostic import Diagnostic
+from detlint.finding import Place, Verdict
+from detlint.report import Report
+from detlint.report.text import as_json
+
+VERSION = 1
+
+
+def render(report: Report) -> str:
+    outcome = report.outcome
+    document: dict[str, Any] = {
+        "version": VERSION,
+        "findings": list(map(_finding, report.diagnostics)),
+    }
+    if outcome.stale is not None:
+        document["baseline"] = {"known": len(outcome.known), "stale": outcome.stale}
+    if outcome.operations is not None:
+        document["operations_compared"] = outcome.operations
+    return as_json(document)
+
+
+def verdict_fields(verdict: Verdict | None) -> dict[str, str | None] | None:
+    if verdict is None:
+        return None
+    return {key: getattr(verdict, key) for key in ("status", "device", "torch", "evidence")}
+
+
+def _finding(diagnostic: Diagnostic) -> dict[str, Any]:
+    return {
+        "code": diagnostic.code,
+        "name": diagnostic.name,
+        "severity": diagnostic.severity,
+        "confidence": diagnostic.confidence,
+        **_start(diagnostic.place),
+        "end_line": diagnostic.place.end_line,
+        "end_column": diagnostic.place.end_column,
+        "message": diagnostic.message,
+        "help": diagnostic.help,
+        "related": [{**_start(place), "message": message} for place, message in diagnostic.related],
+        "fixable": diagnostic.fixable,
+        "verdict": verdict_fields(diagnostic.verdict),
+        "fingerprint": diagnostic.fingerprint,
+    }
+
+
+def _start(place: Place) -> dict[str, Any]:
+    return {"path": place.path, "cell": place.cell, "line": place.line, "column": place.column}
