@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -50,7 +51,15 @@ class Trial:
     def observe(self, launch: Launch, stop_after: Sequence[int] = ()) -> RunResult:
         """Make a run, and stop it once the sites in `stop_after` have their verdicts."""
         self._show_progress()
-        result = supervise(launch, self._on_record, lambda: self._have_verdicts(stop_after))
+
+        def should_stop() -> bool:
+            is_done = self._have_verdicts(stop_after)
+            if is_done and not launch.quiet:
+                # Some launchers answer the signal with a traceback.
+                print("detlint: the verdicts are in; stopping the command", file=sys.stderr)
+            return is_done
+
+        result = supervise(launch, self._on_record, should_stop)
         self._torch = result.torch or self._torch
         return result
 

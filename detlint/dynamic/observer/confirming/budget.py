@@ -2,32 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import contextlib
+import time
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import torch
 
 _MOST_ITEMS = 16
-_MOST_KINDS = 1000
+_REPEAT_SECONDS = 3.0
 
 
 class Budget:
-    """Tests the 1st, 2nd, 4th, 8th... call of each kind, up to a total."""
+    """Tests the 1st, 2nd, 4th, 8th... call of each kind, up to a total.
 
-    def __init__(self, tests: int) -> None:
+    Once the tests have taken a few seconds, only a call of a new kind is tested.
+    """
+
+    def __init__(self, tests: int, when_spent: Callable[[], None]) -> None:
         self._left = tests
+        self._when_spent = when_spent
+        self._seconds = 0.0
         self._calls: dict[Hashable, int] = {}
 
-    @property
-    def is_spent(self) -> bool:
-        return self._left <= 0 or len(self._calls) >= _MOST_KINDS
-
-    def is_due(self, kind: Hashable) -> bool:
+    def is_due(self, kind: Hashable, *, repeats: bool = True) -> bool:
         count = self._calls[kind] = self._calls.get(kind, 0) + 1
-        return count & (count - 1) == 0
+        if repeats and self._seconds < _REPEAT_SECONDS:
+            return count & (count - 1) == 0
+        return count == 1
 
-    def spend(self) -> None:
+    @contextlib.contextmanager
+    def spending(self) -> Iterator[None]:
+        """The time of one test."""
         self._left -= 1
+        if self._left <= 0:
+            self._when_spent()
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            self._seconds += time.monotonic() - started
 
 
 def kind_of(value: Any, *, sizes: bool = True) -> Hashable:
@@ -45,4 +59,4 @@ def kind_of(value: Any, *, sizes: bool = True) -> Hashable:
         return min(max(value, -4), 4)
     if isinstance(value, float):
         return "zero" if value == 0 else "one" if value == 1 else float
-    return type(value)
+    return type(value).__name__

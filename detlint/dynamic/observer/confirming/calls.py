@@ -64,7 +64,7 @@ class Calls(TorchFunctionMode):
     """Routes calls of torch functions by name. One that nobody watches costs a dict look-up."""
 
     def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._watched: dict[Handler, frozenset[str] | None] = {}
         self._routes: dict[str, tuple[Handler, ...]] = {}
         self._wrappers: set[object] = set()

@@ -79,7 +79,7 @@ class Copier:
         return self._object(value, depth)
 
     def _tensor(self, tensor: torch.Tensor) -> torch.Tensor:
-        if isinstance(tensor, torch.nn.parameter.UninitializedTensorMixin):
+        if torch.nn.parameter.is_lazy(tensor):
             raise UntestableError("a lazy layer had not been initialised")
         _require_memory(tensor)
         duplicate = tensor.detach().clone()

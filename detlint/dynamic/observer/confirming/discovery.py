@@ -12,9 +12,9 @@ from .aside import aside, unobserved
 from .budget import kind_of
 from .calls import Call, plain_name
 from .ops import makes_call
+from .positions import position
 from .replay import Alert, Replay
 from .session import Session
-from .sites import position
 from .tensors import describe, device_of
 
 # One line of the user's may lead to all the calls of a large model.

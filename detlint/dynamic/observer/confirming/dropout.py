@@ -37,7 +37,7 @@ def draws(call: Call) -> str | None:
 
 class DropoutWatcher(Watcher):
     def install(self) -> None:
-        self.budget = Budget(TESTS)
+        self.budget = Budget(TESTS, self.finish)
         super().install()
 
     def test(self, call: Call) -> None:
@@ -49,7 +49,8 @@ class DropoutWatcher(Watcher):
             return
         if not self.budget.is_due((kind_of(values), owner is None)):
             return
-        drawn, device = draws(call), device_of(values)
+        with self.budget.spending():
+            drawn, device = draws(call), device_of(values)
         if owner is None and self.session.synthesis is None and drawn:
             evidence = f"{drawn}, but outside any module, so its mode is unknown"
             self.report("inconclusive", evidence, device, harmless=True)
@@ -62,6 +63,3 @@ class DropoutWatcher(Watcher):
             return
         evidence = f"{setting}, `{call.name}` on {describe(values)} drew no random numbers"
         self.report("not-reproduced", evidence, device)
-        self.budget.spend()
-        if self.budget.is_spent:
-            self.finish()

@@ -28,7 +28,7 @@ class Layers:
         self._traced: set[Site] = set()
         self._is_routing = False
         # Kept beside the modules, so that nothing of ours gets into a pickled model.
-        self._origins: Any = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+        self._origins: Any = WeakIdKeyDictionary()
 
     def watch(self, site: Site, handler: Handler) -> None:
         """Show the handler the calls of modules that the site built, or else that it leads to."""

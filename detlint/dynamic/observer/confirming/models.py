@@ -71,7 +71,7 @@ def compare_modes(call: Call, *, wanted_training: bool) -> Comparison:
     model = call.function
     inputs = (*call.args, *call.kwargs.values())
     values = (*inputs, *model.parameters(), *model.buffers())
-    with aside(values) as generators, _no_collectives():
+    with aside(values) as generators:
         present, has_drawn = _run_copy(call, generators, None)
         wanted, still_draws = _run_copy(call, generators, wanted_training)
         if not present and not wanted:
@@ -99,7 +99,8 @@ def _run_copy(
     args, kwargs = copier.arguments(call.args, call.kwargs)
     if training is not None:
         model.train(training)
-    result = model(*args, **kwargs)
+    with _no_collectives():
+        result = model(*args, **kwargs)
     if isinstance(result, (int, float)):
         result = torch.tensor(result)
     return [output.detach() for output in tensors_in(result)], generators.have_advanced()
@@ -116,7 +117,7 @@ def _no_collectives() -> contextlib.AbstractContextManager[Any]:
         return contextlib.nullcontext()
     from torch.utils._python_dispatch import TorchDispatchMode
 
-    class NoCollectives(TorchDispatchMode):
+    class NoCollectives(TorchDispatchMode):  # type: ignore[no-untyped-call]
         def __torch_dispatch__(
             self, func: Any, types: Any, args: Any = (), kwargs: Any = None
         ) -> Any:

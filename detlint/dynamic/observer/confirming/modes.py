@@ -16,7 +16,7 @@ from .session import Watcher
 from .sites import module_of, stack
 from .tensors import device_of, tensors_in
 
-TESTS = 16
+TESTS = 32
 
 
 class ModelWatcher(Watcher):
@@ -28,7 +28,7 @@ class ModelWatcher(Watcher):
     wanted_training = False
 
     def install(self) -> None:
-        self.budget = Budget(TESTS)
+        self.budget = Budget(TESTS, self.finish)
         self._thread = threading.local()
         self.session.layers.watch(self.site, self.on_module_call)
 
@@ -70,7 +70,7 @@ class ModelWatcher(Watcher):
             return None
         model = call.function
         # A layer that is built in `forward` is a new object on each call.
-        kind = (type(model), 0 if self.site.is_layer else id(model), torch.is_grad_enabled())
+        kind = (id(type(model)), 0 if self.site.is_layer else id(model), torch.is_grad_enabled())
         if not self.budget.is_due(kind):
             return None
         if not any(map(torch.nn.parameter.is_lazy, (*model.parameters(), *model.buffers()))):
@@ -83,10 +83,8 @@ class ModelWatcher(Watcher):
         return once_initialised
 
     def _compare(self, call: Call) -> After | None:
-        self.budget.spend()
-        if self.budget.is_spent:
-            self.finish()
-        return self.conclude(compare_modes(call, wanted_training=self.wanted_training))
+        with self.budget.spending():
+            return self.conclude(compare_modes(call, wanted_training=self.wanted_training))
 
 
 class MissingEvalWatcher(ModelWatcher):

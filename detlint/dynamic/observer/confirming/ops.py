@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 import time
+from collections.abc import Hashable
 from typing import Any
 
 import torch
@@ -41,7 +42,7 @@ def makes_call(session: Session, site: Site, call: Call) -> bool:
 
 class OpWatcher(Watcher):
     def install(self) -> None:
-        self.budget = Budget(TESTS)
+        self.budget = Budget(TESTS, self.finish)
         if self.site.is_layer:
             self.session.layers.trace_origin(self.site)
         super().install()
@@ -52,23 +53,24 @@ class OpWatcher(Watcher):
     def test(self, call: Call) -> None:
         mode = torch.get_deterministic_debug_mode()
         values = (*call.args, *call.kwargs.values())
-        if not self.budget.is_due((call.name, kind_of(values), mode, torch.is_grad_enabled())):
-            return
         device = device_of(values)
+        kind = (call.name, self.kind_of(values, device), mode, torch.is_grad_enabled())
+        if not self.budget.is_due(kind, repeats=self._can_vary_on(device)):
+            return
         if self.site.phase == "backward" and not _needs_gradient(values):
             seen = f"no gradient flows through `{call.name}` on {describe(values)}"
             self._report_nothing(seen, device, harmless=True)
             return
-        with aside(values) as generators:
-            self.budget.spend()
-            if self.budget.is_spent:
-                self.finish()
+        with aside(values) as generators, self.budget.spending():
             is_confirmed, seen = self._examine(Replay(call, generators), mode, device)
         evidence = f"`{call.name}` on {describe(values)}: {seen}"
         if is_confirmed:
             self.report("confirmed", evidence, device)
         else:
             self._report_nothing(evidence, device)
+
+    def kind_of(self, values: tuple[object, ...], device: str) -> Hashable:
+        return kind_of(values, sizes=self._can_vary_on(device))
 
     def _examine(self, replay: Replay, mode: int, device: str) -> tuple[bool, str]:
         # Arguments that the op rejects must fail here, before an alert could hide it.
@@ -128,6 +130,11 @@ class ProgramWatcher(OpWatcher):
 
     def is_mine(self, call: Call) -> bool:
         return self.has_seeded
+
+    def kind_of(self, values: tuple[object, ...], device: str) -> Hashable:
+        """On a GPU the kernel is chosen by shape. Elsewhere one layer says all there is."""
+        shapes = tuple(tensor.shape for tensor in tensors_in(values) if not tensor.is_nested)
+        return (shapes, kind_of(values)) if device == "cuda" else _needs_gradient(values)
 
 
 def _needs_gradient(values: tuple[object, ...]) -> bool:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import filecmp
-import itertools
-import linecache
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,23 +11,13 @@ from typing import Any, NamedTuple
 
 import torch
 
+from .positions import Span, assert_span, position
+
 _INTERNAL_FOLDERS = (
     os.path.dirname(torch.__file__) + os.sep,
     os.path.dirname(os.path.dirname(__file__)) + os.sep,
 )
 _INSTALL_FOLDERS = {"site-packages", "dist-packages"}
-
-
-class Span(NamedTuple):
-    """Lines count from 1, and columns in UTF-8 bytes from 0, as in bytecode."""
-
-    line: int
-    column: int
-    end_line: int
-    end_column: int
-
-    def contains(self, other: Span) -> bool:
-        return self[:2] <= other[:2] and other[2:] <= self[2:]
 
 
 @dataclass(eq=False)
@@ -153,41 +141,13 @@ def module_of(frame: FrameType) -> Any:
     return owner if issubclass(type(owner), torch.nn.Module) else None
 
 
-def position(frame: FrameType) -> Span | None:
-    """The span of the frame's current instruction. Before Python 3.11 there are only lines."""
-    positions = getattr(frame.f_code, "co_positions", None)
-    if positions is None:
-        return None
-    line, end_line, column, end_column = next(
-        itertools.islice(positions(), frame.f_lasti // 2, None)
-    )
-    return None if column is None else Span(line, column, end_line, end_column)
-
-
 def _executes(frame: FrameType, span: Span, is_call: bool) -> bool:
     here = position(frame)
+    # pytest gives every call in an `assert` the position of the whole statement.
+    statement = assert_span(frame) if "@pytest_ar" in frame.f_globals else None
+    if statement is not None and here in (None, statement):
+        return statement.contains(span)
     if here is None:
-        if _is_rewritten_assert(frame, frame.f_lineno):
-            return frame.f_lineno <= span.line <= _last_line_of_statement(frame)
         return span.line <= frame.f_lineno <= span.end_line
-    if here.contains(span) and _is_rewritten_assert(frame, here.line, here.column):
-        return True
     # In a method chain over several lines, bytecode and syntax agree only on where a call ends.
     return here[2:] == span[2:] if is_call else span.contains(here)
-
-
-def _is_rewritten_assert(frame: FrameType, line: int, column: int = 0) -> bool:
-    """pytest gives every call in an `assert` the position of the whole statement."""
-    if "@pytest_ar" not in frame.f_globals:
-        return False
-    text = linecache.getline(frame.f_code.co_filename, line).encode()[column:]
-    return text.lstrip().startswith((b"assert ", b"assert("))
-
-
-def _last_line_of_statement(frame: FrameType) -> int:
-    line, depth = frame.f_lineno - 1, 0
-    while text := linecache.getline(frame.f_code.co_filename, line := line + 1):
-        depth += sum(map(text.count, "([{")) - sum(map(text.count, ")]}"))
-        if depth <= 0:
-            break
-    return line

@@ -49,7 +49,9 @@ def describe(value: Any) -> str:
 
 def dense(tensor: torch.Tensor) -> torch.Tensor:
     """The values as a plain tensor."""
-    tensor = tensor.detach().as_subclass(torch.Tensor) if _is_plain(tensor) else tensor.detach()
+    tensor = tensor.detach()
+    if type(tensor) is not torch.Tensor and _is_plain(tensor):
+        tensor = tensor.as_subclass(torch.Tensor)
     if tensor.is_nested:
         return torch.cat([part.reshape(-1) for part in tensor.unbind()])
     if tensor.is_quantized:

@@ -131,10 +131,8 @@ class UninitializedWatcher(Watcher):
                     results.append(_run_with(call, unwritten, stand_in))
                 except (RuntimeError, IndexError, ValueError, TypeError):
                     return None
-        if name in _READERS:
-            is_read, moved = results[0] != results[1], []
-        else:
-            is_read, moved = _dependence(*results)
+        is_read, moved = _dependence(*results)
+        is_read = is_read or (name in _READERS and results[0] != results[1])
         if is_read:
             evidence = (
                 f"the result of `{call.name}`{self._where(call)} depends on elements of "

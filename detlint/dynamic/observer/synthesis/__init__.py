@@ -28,8 +28,8 @@ def main() -> None:
         module = load_module(target["path"], target["name"], target["definitions_only"])
     except (Exception, SystemExit) as error:
         for goal in target["goals"]:
-            reason = f"its module could not be imported: {explain(error)}"
-            session.send("gave-up", site=goal["site"], reason=reason)
+            failure = f"its module could not be imported: {explain(error)}"
+            session.send("gave-up", site=goal["site"], reason=failure)
         return
     for goal in target["goals"]:
         if reason := Search(session, module, Goal(**goal), device).run():
