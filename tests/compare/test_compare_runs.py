@@ -348,6 +348,17 @@ def test_differences_that_reach_no_result(project):
     ]
 
 
+def test_compilation_export_and_tensor_subclasses_still_work(project):
+    outcome = project.identical("""
+        model, x = nn.Linear(4, 4), torch.randn(3, 4)
+        torch.compile(model, fullgraph=True)(x)
+        torch.export.export(model, (x,)).module()(x)
+        torch.vmap(torch.func.grad(lambda row: model(row).sum()))(x)
+        torch.nested.nested_tensor([x, x[:2]], layout=torch.jagged).sin()
+        """)
+    assert outcome.notes[0].startswith("torch.compile was turned off")
+
+
 def test_options_limit_the_operations(project):
     outcome = project.identical(
         """

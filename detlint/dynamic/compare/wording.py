@@ -11,6 +11,7 @@ from detlint.dynamic.compare.places import place_of
 from detlint.dynamic.supervisor import Record
 from detlint.finding import Finding, Place, Related, Verdict
 
+_LOADERS = ("loader", "unordered-loader")
 _SOURCES = {
     "values": "from Python or NumPy",
     "array": "from a NumPy array",
@@ -80,8 +81,12 @@ def _path_and_line(place: Place) -> str:
     return f"{place.path}:{place.line}"
 
 
+def _familiar(op: str) -> str:
+    return "torch.tensor" if op == "lift_fresh" else op
+
+
 def _position(difference: Record) -> str:
-    text = f"`{difference['op']}`"
+    text = f"`{_familiar(difference['op'])}`"
     if difference.get("forward_op"):
         text += f" in the backward pass of `{difference['forward_op']}`"
     elif difference.get("backward"):
@@ -102,7 +107,7 @@ def _related(difference: Record) -> Iterator[tuple[Sequence[object], str]]:
     if used := difference.get("used"):
         yield used["place"], "the values that differ are used here"
     if instead := difference.get("instead"):
-        yield instead["place"], f"run 1 went on with `{instead['op']}` here"
+        yield instead["place"], f"run 1 went on with `{_familiar(instead['op'])}` here"
     if read_out := difference.get("read_out"):
         yield read_out, "this value differs too, and Python has read it"
     if seed := difference.get("worker_seed"):
@@ -118,7 +123,7 @@ def _cause_and_help(difference: Record, run: int) -> tuple[str, str]:
         )
     if cause == "seed":
         doing = ""
-        if difference["activity"] in ("loader", "unordered-loader"):
+        if difference["activity"] in _LOADERS:
             doing = " when a DataLoader drew from it"
         elif difference["weights"]:
             doing = " when it drew initial weights"
@@ -131,7 +136,10 @@ def _cause_and_help(difference: Record, run: int) -> tuple[str, str]:
         )
     if cause == "data":
         source = difference["source"]
-        text = f"other data came in {_SOURCES[source]}{_generator_evidence(difference)}"
+        text = f"other data came in {_SOURCES[source]}"
+        if difference["activity"] in _LOADERS and source not in _LOADERS:
+            text += " while the data set made a sample"
+        text += _generator_evidence(difference)
         return text, _HELP_FOR_SOURCE.get(source) or _outside_help(difference, "these values")
     instead = difference.get("instead")
     if cause == "ended":
@@ -139,7 +147,7 @@ def _cause_and_help(difference: Record, run: int) -> tuple[str, str]:
     elif instead is None:
         contrast = "run 1 had ended by then"
     else:
-        contrast = f"run 1 ran `{instead['op']}`" + " elsewhere" * (
+        contrast = f"run 1 ran `{_familiar(instead['op'])}`" + " elsewhere" * (
             instead["op"] == difference["op"]
         )
     text = f"the program took another path ({contrast}){_generator_evidence(difference)}"

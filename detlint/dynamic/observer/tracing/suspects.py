@@ -18,6 +18,8 @@ from .moments import Moment
 from .operations import Operation
 
 _MOST_DIMENSIONS_OF_TIMINGS = 2
+# Timings may be combined with a short vector of other logged figures.
+_MOST_STATISTICS = 32
 
 
 class Excuse(enum.Enum):
@@ -67,6 +69,6 @@ def _joins_computation(use: Use) -> bool:
     return any(
         isinstance(tensor, torch.nn.Parameter)
         or (tensor.requires_grad and tensor.numel() > 1)
-        or (tensor.dim() > 1 and not use.operation.moves)
+        or ((tensor.dim() > 1 or tensor.numel() > _MOST_STATISTICS) and not use.operation.moves)
         for tensor in use.unchanged
     )

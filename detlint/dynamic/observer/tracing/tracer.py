@@ -54,6 +54,8 @@ class Tracer(TorchDispatchMode):
         if self._thread_id != threading.get_ident():
             return func(*args, **kwargs)
         if types and any(map(has_own_dispatch, types)):
+            if any(kind.__module__.startswith("torch._subclasses") for kind in types):
+                return func(*args, **kwargs)  # a graph is being captured, on tensors without values
             return NotImplemented  # the subclass comes back with the tensors that it holds
         frame = sys._getframe().f_back or sys._getframe()
         try:
