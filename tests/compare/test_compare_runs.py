@@ -350,7 +350,7 @@ def test_differences_that_reach_no_result(project):
 
 def test_compilation_export_and_tensor_subclasses_still_work(project):
     outcome = project.identical("""
-        model, x = nn.Linear(4, 4), torch.randn(3, 4)
+        model, x = nn.Linear(256, 256), torch.randn(3, 256)
         torch.compile(model, fullgraph=True)(x)
         torch.export.export(model, (x,)).module()(x)
         torch.vmap(torch.func.grad(lambda row: model(row).sum()))(x)

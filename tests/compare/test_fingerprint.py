@@ -41,6 +41,31 @@ def test_two_changes_of_sign_do_not_cancel(digest):
     assert digest(torch.ones(4)) != digest(torch.tensor([1.0, -1.0, 1.0, -1.0]))
 
 
+@seeded
+@given(dtype=st.sampled_from(DTYPES), offset=st.integers(0, 1), data=st.data())
+def test_a_few_bits_change_a_large_tensor(dtype, offset, data):
+    size = module.FOLD_BYTES + 8 * data.draw(st.integers(0, 600))
+    original = torch.zeros(size + 8, dtype=torch.uint8).view(dtype)[offset:]
+    changed = original.clone()
+    assert fingerprint(changed) == fingerprint(original)
+    raw = changed.view(torch.uint8)
+    for bit in data.draw(st.sets(st.integers(-len(raw) * 8, -1), min_size=1, max_size=3)):
+        raw[bit // 8] ^= 1 << bit % 8
+    assert fingerprint(changed) != fingerprint(original)
+
+
+@pytest.mark.parametrize("classes", [2, 64, 503, 509, 1018])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_any_swap_of_one_hot_rows_changes_a_large_tensor(classes, dtype):
+    rows = torch.zeros(module.FOLD_BYTES // classes, classes, dtype=dtype)
+    rows[0, 0], rows[1:, -1] = 1, 1
+    digests = [fingerprint(rows), fingerprint(-rows)]
+    for row in range(1, min(len(rows), 1100)):
+        rows[[row - 1, row]] = rows[[row, row - 1]]
+        digests.append(fingerprint(rows))
+    assert len(set(digests)) == len(digests)
+
+
 def test_the_order_of_a_devices_chunks_changes_it():
     ones, zeros = torch.ones(module.CHUNK_WORDS), torch.zeros(module.CHUNK_WORDS)
     assert device_digest(torch.cat([ones, zeros])) != device_digest(torch.cat([zeros, ones]))

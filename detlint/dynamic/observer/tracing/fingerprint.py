@@ -16,10 +16,14 @@ from torch import Tensor
 
 # A device works through this many words at a time, in two 64-bit temporaries.
 CHUNK_WORDS = 1 << 21
+# CPU memory of this size is folded before its CRC: each width, and the dimensions to sum along.
+FOLD_BYTES = 1 << 17
+_FOLDS = ((509, (0, 1)), (503, (0,)))
 _MASK = (1 << 64) - 1
 _WEIGHT_SEED = 0x5EED
 _ODD_MULTIPLIER = 0x9E3779B97F4A7C15
-_READ_ONLY = 0x100
+# Nothing writes through such a view, but `torch.frombuffer` warns about a read-only one.
+_WRITABLE = 0x200
 _WORTH_REMEMBERING = 4096
 _PLAIN_DISPATCH = Tensor.__torch_dispatch__
 
@@ -79,10 +83,29 @@ def _memory_digest(tensor: Tensor, layout: _Layout) -> int:
     on_cpu = tensor.is_cpu
     if layout.has_gaps or not on_cpu:
         tensor = tensor.detach().as_strided(layout.sizes, layout.strides).contiguous()
-    if on_cpu:
-        size = layout.elements * tensor.element_size()
-        return zlib.crc32(_view_memory(tensor.data_ptr(), size, _READ_ONLY))
-    return device_digest(tensor)
+    if not on_cpu:
+        return device_digest(tensor)
+    memory = _view_memory(tensor.data_ptr(), layout.elements * tensor.element_size(), _WRITABLE)
+    if len(memory) < FOLD_BYTES:
+        return zlib.crc32(memory)
+    return _folded_digest(bytearray(memory) if tensor.data_ptr() % 8 else memory)
+
+
+def _folded_digest(memory: Any) -> int:
+    """A CRC of the words' sums by row and by column, which is several times faster than their own.
+
+    To get past it, changes must cancel in every row, and in every column at both widths. That takes
+    at least four words, in a pattern that no usual shape shares with two primes.
+    """
+    words = torch.frombuffer(memory, dtype=torch.int64, count=len(memory) // 8)
+    count, digest = len(memory) // 8, 0
+    for width, dimensions in _FOLDS:
+        table = words.as_strided((count // width, width), (width, 1))
+        digest = zlib.crc32(memory[(count - count % width) * 8 :], digest)
+        for dimension in dimensions:
+            sums = table.sum(dimension)
+            digest = zlib.crc32(_view_memory(sums.data_ptr(), sums.numel() * 8, _WRITABLE), digest)
+    return digest
 
 
 def _parts(tensor: Tensor) -> Sequence[Tensor]:

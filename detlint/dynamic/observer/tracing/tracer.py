@@ -131,7 +131,7 @@ class Tracer(TorchDispatchMode):
 
     def _has_node(self) -> bool:
         """Whether a backward operation may later have to be traced to this one."""
-        checker = self._stream and self._stream.checker
+        checker = self._stream.checker if self._stream else None
         return checker is not None and checker.timeline.has_new_node()
 
     def _after(
