@@ -32,5 +32,11 @@ def _run_command(trial: Trial, options: RunOptions) -> str | None:
             trial.withdraw(site, reason)
     launch = Launch(options, "confirming", trial.plan())
     result = trial.observe(launch, stop_after=list(trial.tests) if options.stop_early else ())
+    if result.torch is None and "started" in result.first and "broken" not in result.first:
+        if trial.findings and not trial.tests:
+            # No finding needed torch, as in a project that uses another framework.
+            return result.failure
+        if result.failure and "no-torch" not in result.first:
+            return f"{result.failure} before it imported torch"
     result.require_observer()
     return result.failure

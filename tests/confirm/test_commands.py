@@ -254,7 +254,6 @@ def test_no_torch_is_an_error_with_the_remedy(tmp_path, bare_python, command):
         (("python", "-I", "-c", "pass"), {}, "never loaded.*-I"),
         (("env", "PYTHONPATH=.", PYTHON, "-c", "pass"), {}, "never loaded.*PYTHONPATH"),
         (("python", "-c", "pass"), {}, "never imported torch"),
-        (("python", "missing.py"), {}, "exit status 2 before it imported torch"),
         (("missing.py",), {}, "cannot run `missing.py`.*python missing.py"),
         (("python",), {"python": os.devnull}, "not a program"),
         (("python", "-c", "pass"), {"device": "cuda", "python": sys.executable}, "sees no GPU"),
@@ -266,3 +265,16 @@ def test_a_run_that_cannot_be_observed_is_an_error(
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
     with pytest.raises(DetlintError, match=message):
         Project(tmp_path, {}).confirm(*command, **options)
+
+
+def test_a_command_that_fails_before_torch_still_gets_its_report(tmp_path):
+    run = Project(tmp_path, {"main.py": f"«it|{PUT}»"}, it=put()).confirm("python", "missing.py")
+    assert run.failure.endswith("exit status 2 before it imported torch")
+    run.expect("it", "not-reached")
+
+
+def test_a_project_of_another_framework_needs_no_torch(tmp_path):
+    project = Project(tmp_path, {"main.py": "«it|print()»"}, it=flag("DET301", "jax.random.key"))
+    run = project.confirm("python", "main.py")
+    assert run.failure is None
+    run.expect("it", "inconclusive", "jax")

@@ -116,8 +116,9 @@ def aside(values: Sequence[Any]) -> Iterator[Generators]:
     """The setting for a test of a call with these arguments."""
     _require_plain_execution(values)
     with TURN.take(), contextlib.ExitStack() as restore:
-        restore.enter_context(warnings.catch_warnings())
-        warnings.simplefilter("ignore")
+        # `catch_warnings` would make the program show again the warnings that it has shown.
+        restore.callback(setattr, warnings, "filters", warnings.filters)
+        warnings.filters = [("ignore", None, Warning, None, 0)]
         restore.callback(torch._C._set_tracing_state, torch._C._get_tracing_state())  # type: ignore[attr-defined]
         torch._C._set_tracing_state(None)  # type: ignore[attr-defined]
         # Cached casts would outlive the copies, and the program's own would be used for them.

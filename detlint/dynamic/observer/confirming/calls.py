@@ -175,6 +175,24 @@ class Calls(TorchFunctionMode):
         overrides.has_torch_function = has_torch_function
 
 
+@functools.cache
+def announces_indexing() -> bool:
+    """Torch 2.0 tells a function mode nothing about `x[index]`."""
+    names = []
+
+    class Listener(TorchFunctionMode):
+        def __torch_function__(
+            self, func: Any, types: Any, args: Any = (), kwargs: Any = None
+        ) -> Any:
+            names.append(func.__name__)
+            return func(*args, **(kwargs or {}))
+
+    index = torch.zeros(1, dtype=torch.long)
+    with Listener():
+        index[index]
+    return "__getitem__" in names
+
+
 def _run_compiled_code_eagerly(dynamo: Any) -> None:
     """A compiled graph hides its calls, and the observer would break `fullgraph=True`."""
     if hasattr(dynamo, "set_stance"):

@@ -13,7 +13,7 @@ import torch
 from ..guard.patching import rebind
 from .aside import aside
 from .budget import Budget, kind_of
-from .calls import Call
+from .calls import Call, announces_indexing
 from .replay import Alert, Replay, Results
 from .session import Session, Watcher
 from .sites import Site, module_of, stack
@@ -45,6 +45,9 @@ class OpWatcher(Watcher):
         self.budget = Budget(TESTS, self.finish)
         if self.site.is_layer:
             self.session.layers.trace_origin(self.site)
+        if self.site.subject.endswith("item__") and not announces_indexing():
+            evidence = "this release of torch does not let an observer see indexing by a tensor"
+            self.report("inconclusive", evidence, harmless=True)
         super().install()
 
     def is_mine(self, call: Call) -> bool:

@@ -108,5 +108,5 @@ def explain(error: BaseException) -> str:
         return str(error)
     if is_out_of_memory(error):
         return "there was not enough memory for a copy"
-    first_line = str(error).strip().partition("\n")[0][:200]
-    return f"{type(error).__name__}: {first_line}"
+    first_line = str(error).strip().partition("\n")[0][:200].rstrip(".")
+    return f"{type(error).__name__}: {first_line}".rstrip(": ")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -43,8 +44,12 @@ def describe(value: Any) -> str:
         + ("[nested]" if tensor.is_nested else str([int(size) for size in tensor.shape]))
         for tensor in tensors_in(value)
     ]
-    more = ", ..." if len(found) > _MOST_DESCRIBED else ""
-    return ", ".join(found[:_MOST_DESCRIBED]) + more or "no tensors"
+    runs = [(text, len(list(same))) for text, same in itertools.groupby(found)]
+    parts = [
+        f"{count} x {text}" if count > 2 else ", ".join([text] * count) for text, count in runs
+    ]
+    more = ", ..." if len(parts) > _MOST_DESCRIBED else ""
+    return ", ".join(parts[:_MOST_DESCRIBED]) + more or "no tensors"
 
 
 def dense(tensor: torch.Tensor) -> torch.Tensor:
