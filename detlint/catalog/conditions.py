@@ -14,7 +14,10 @@ FUNCTIONS = frozenset(
         "is_size",
         "is_sparse",
         "is_tensor",
+        "is_uniform",
         "len",
+        "likely",
+        "needs_grad",
         "may_repeat",
         "overlaps",
         "rank",
@@ -50,4 +53,4 @@ def parse_condition(text: str) -> ast.expr:
 def parameters_in(text: str) -> set[str]:
     """The parameter names that a condition reads."""
     names = {node.id for node in ast.walk(parse_condition(text)) if isinstance(node, ast.Name)}
-    return names - FUNCTIONS - {"called"}
+    return names - FUNCTIONS - {"called", "torch_version"}

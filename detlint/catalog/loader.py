@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from fnmatch import translate
 from functools import cache
 from typing import Any, TypeVar
 
@@ -47,6 +46,7 @@ class Catalog:
         self._found: dict[str, list[Entry]] = {}
         self._roles: dict[str, frozenset[RoleName]] = {}
         self._canonical: dict[str, str] = {}
+        self._suggested: dict[tuple[str, str], bool] = {}
         self._patterns: dict[str, re.Pattern[str]] = {}
 
     @property
@@ -55,7 +55,7 @@ class Catalog:
 
     @property
     def newest_torch(self) -> tuple[int, ...]:
-        return version_key(self.libraries["torch"].newest)
+        return version_key(self.libraries["torch"].newest or "0.0")
 
     def all(self, kind: type[E]) -> list[E]:
         return [entry for entry in self.entries if isinstance(entry, kind)]
@@ -70,6 +70,14 @@ class Catalog:
     def find(self, kind: type[E], name: str) -> list[E]:
         return [entry for entry in self.about(name) if isinstance(entry, kind)]
 
+    def knows(self, name: str, exactly: bool = False) -> bool:
+        """Whether there is an entry for a name; `exactly` leaves wildcards out."""
+        return (
+            name in self._exact
+            or name in self._signatures
+            or (not exactly and bool(self.about(name)))
+        )
+
     def roles(self, name: str) -> frozenset[RoleName]:
         if name not in self._roles:
             self._roles[name] = frozenset(entry.role for entry in self.find(Role, name))
@@ -77,6 +85,11 @@ class Catalog:
 
     def signature(self, name: str) -> Signature:
         return self._signatures.get(name, DEFAULT_SIGNATURE)
+
+    def last_names(self, entries: Iterable[Entry]) -> set[str]:
+        """The words by which code would name what these entries describe."""
+        names = {call.rpartition(".")[2] for entry in entries for call in entry.calls}
+        return {name for name in names if name.isidentifier()}
 
     def canonical(self, name: str) -> str:
         """The spelling that the catalog uses for a name that a library exports twice."""
@@ -93,7 +106,10 @@ class Catalog:
         if meaning not in self._patterns:
             phrases = "|".join(self._vocabulary[meaning])
             self._patterns[meaning] = re.compile(f"(?<![a-z])(?:{phrases})(?![a-z])")
-        return self._patterns[meaning].search(_snake_case(identifier)) is not None
+        key = (meaning, identifier)
+        if key not in self._suggested:
+            self._suggested[key] = bool(self._patterns[meaning].search(_snake_case(identifier)))
+        return self._suggested[key]
 
     def add(self, tables: Mapping[str, Any], prefix: str) -> list[Entry]:
         """Validates and indexes one file's tables. `prefix` starts the keys in error messages."""
@@ -144,16 +160,18 @@ class Catalog:
             read |= {"rate": {entry.rate}, "mode": {entry.mode}}
         elif isinstance(entry, schema.ModeSwitch | schema.Wrapper):
             read["model"] = {entry.model.partition(".")[0]}
-        if not any(read.values()):
+        signatures = [self._signatures[call] for call in entry.calls if call in self._signatures]
+        # Without a signature an entry can still read keyword arguments, which are not listed.
+        if not signatures and not isinstance(entry, schema.Dropout):
             return
-        known = {"input"}.union(*(self.signature(call).names for call in entry.calls))
+        known = {"input"}.union(*(signature.names for signature in signatures))
         for field, names in read.items():
             for name in sorted(names - known - {""}):
                 fail_unknown(f"{key}.{field}", name, known, "parameter (see `signatures`)")
 
 
 def _phrase(phrase: str) -> str:
-    return re.escape(phrase).replace(r"\*", "[a-z]*")
+    return re.escape(phrase).replace(r"\*", "[a-z]*").replace(r"\ ", "[ _-]?")
 
 
 @cache
@@ -163,12 +181,14 @@ def _snake_case(identifier: str) -> str:
 
 @cache
 def _wildcard(pattern: str) -> re.Pattern[str]:
-    return re.compile(translate(pattern))
+    parts = {r"\*\*": ".+", r"\*": "[^.]*", r"\^": "[A-Z]"}
+    return re.compile(re.sub(r"\\\*\\\*|\\[*^]", lambda m: parts[m[0]], re.escape(pattern)))
 
 
 def _matches(pattern: str, name: str) -> bool:
     # Comparing the fixed start first spares compiling most patterns.
-    return name.startswith(pattern.partition("*")[0]) and bool(_wildcard(pattern).match(name))
+    fixed = pattern.partition("*")[0].partition("^")[0]
+    return name.startswith(fixed) and bool(_wildcard(pattern).fullmatch(name))
 
 
 @cache

@@ -20,7 +20,11 @@ def version_key(version: str) -> tuple[int, ...]:
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    """Something known about calls. A spelling may hold `{a,b}` alternatives and `*` wildcards."""
+    """Something known about calls.
+
+    A spelling may hold `{a,b}` alternatives and wildcards: `*` within a name, `**` across dots, and
+    `^` for a capital letter.
+    """
 
     calls: tuple[str, ...]
     when: Condition = ALWAYS
@@ -98,6 +102,8 @@ class Model(Entry):
     depends_on_mode: Literal["yes", "maybe", "no"] = "maybe"
     # Ids of op rows that such a model runs, for DET104.
     runs: tuple[str, ...] = ()
+    # The model is the first item of a tuple.
+    in_tuple: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -175,7 +181,9 @@ class Switch(Entry):
 
 
 RoleName = Literal[
+    "accumulates",
     "backward",
+    "compares",
     "container",
     "context-manager",
     "exit",
@@ -193,10 +201,10 @@ RoleName = Literal[
     "not-a-module",
     "optimizer",
     "parameter",
-    "partial",
     "shape",
     "shows-result",
     "spread",
+    "stable",
     "tensor-type",
 ]
 
@@ -212,13 +220,14 @@ class Role(Entry):
 class Result(Entry):
     """What is known of the tensor or array that a call returns."""
 
-    kind: Literal["tensor", "array", "plain"] = "tensor"
+    kind: Literal["tensor", "array", "plain", "unknown"] = "tensor"
     dtype: Literal["float", "int", "bool", "same", "promoted", "count", "unknown"] = "unknown"
     device: Literal["same", "default", "cpu", "cuda", "argument"] = "same"
     gradient: bool = True
     rank: Literal["unknown", "same", "size", "one", "two", "more"] = "unknown"
-    # Its values, used as indices, do not repeat: always, or if those of its input do not.
-    unique: Literal["yes", "same", "unknown"] = "unknown"
+    # Its values are all different, all equal, or one to a row. `same` keeps its input's pattern,
+    # and `values` keeps the first two.
+    pattern: Literal["unique", "uniform", "column", "same", "values", "unknown"] = "unknown"
     layout: Literal["dense", "sparse", "quantized"] = "dense"
     # It returns values and indices when it is given a dimension.
     with_indices: bool = False
@@ -228,7 +237,9 @@ class Result(Entry):
 
 @dataclass(frozen=True, kw_only=True)
 class Library:
-    newest: Version
+    """A framework, by its import name. Scripts that import none are not analysed."""
+
+    newest: Version | None = None
 
 
 TABLES: dict[str, type[Entry]] = {

@@ -96,7 +96,9 @@ class StatementLowerer(ExpressionLowerer):
     def plain_import(self, node: cst.Import) -> Block:
         start = self.cursor.take_word("import")
         aliases = [self._alias(alias) for alias in node.names]
-        return [ir.Import(start, self.cursor.position, name, None, bound) for name, bound in aliases]
+        return [
+            ir.Import(start, self.cursor.position, name, None, bound) for name, bound in aliases
+        ]
 
     def from_import(self, node: cst.ImportFrom) -> Block:
         start = self.cursor.take_word("from")
@@ -212,7 +214,9 @@ def names_bound_by(target: ir.Expr) -> list[str]:
 def _pattern_test(
     pattern: cst.MatchPattern, parts: list[ir.Expr], subject: ir.Expr, at: int
 ) -> ir.Expr:
-    options = [p.pattern for p in pattern.patterns] if isinstance(pattern, cst.MatchOr) else [pattern]
+    options = (
+        [p.pattern for p in pattern.patterns] if isinstance(pattern, cst.MatchOr) else [pattern]
+    )
     if all(isinstance(option, cst.MatchValue | cst.MatchSingleton) for option in options):
         if len(parts) == 1:
             return ir.Comparison(at, at, ["Equal"], [subject, parts[0]])

@@ -1,0 +1,1 @@
+"""Names across files, and one flow analysis whose facts all the checks share."""

@@ -1,0 +1,73 @@
+"""The way into the analysis. When no file has changed, nothing heavier than this is imported."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+
+from detlint.analysis.setting import Setting
+from detlint.cache import Cache, Row, cache_file_in, digest_of
+from detlint.errors import UnreadableSourceError
+from detlint.finding import Finding
+from detlint.request import Progress, Request
+from detlint.serial import finding_from_json, finding_to_json
+
+# A file may change again within the same tick of a coarse clock, so a fresh stamp is not trusted.
+_SETTLING_NANOSECONDS = 2_000_000_000
+
+
+def find_faults(request: Request, progress: Progress | None = None) -> list[Finding]:
+    """The selected findings that have their place, or a related one, in a named file."""
+    identity = f"{request.root} {json.dumps(request.extensions, sort_keys=True, default=str)}"
+    cache_file = cache_file_in(request.cache_dir, identity) if request.cache_dir else None
+    setting = Setting(
+        request.root, request.overlay, request.extensions, request.torch_version, cache_file
+    )
+    cache = Cache(cache_file)
+    known = json.loads(cache.get("", "stamps", "") or "{}")
+    stamps = {path: _stamp(setting, path, known.get(path)) for path in sorted(request.files)}
+    digests = {path: digest for path, (_, digest) in stamps.items()}
+    key, tag = (
+        f"findings {request.include_low}",
+        digest_of(json.dumps([digests, request.torch_version])),
+    )
+    rows = [] if stamps == known else [Row("", "stamps", "", json.dumps(stamps))]
+    if (cached := cache.get("", key, tag)) is not None:
+        findings = [finding_from_json(fields) for fields in json.loads(cached)]
+    else:
+        from detlint.analysis.pipeline import Pipeline
+
+        pipeline = Pipeline(setting, cache, digests, request.include_low, request.jobs, progress)
+        findings = pipeline.run()
+        rows += pipeline.rows
+        if pipeline.is_sound:
+            rows.append(Row("", key, tag, json.dumps([finding_to_json(f) for f in findings])))
+    if rows:
+        cache.save(rows, [path for path, (_, old) in known.items() if digests.get(path) != old])
+    cache.close()
+    return [finding for finding in findings if _is_wanted(finding, request)]
+
+
+def _stamp(setting: Setting, path: str, known: list[str] | None) -> list[str]:
+    """A file's metadata and the digest of its contents, which is computed only if they changed."""
+    try:
+        stamp = ""
+        if path not in setting.overlay:
+            stat = os.stat(os.path.join(setting.root, path))
+            if time.time_ns() - stat.st_ctime_ns > _SETTLING_NANOSECONDS:
+                stamp = f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_ino}"
+        if stamp and known and known[0] == stamp:
+            return known
+        return [stamp, digest_of(setting.read(path))]
+    except (OSError, UnreadableSourceError) as error:
+        return ["", digest_of(str(error))]
+
+
+def _is_wanted(finding: Finding, request: Request) -> bool:
+    if finding.code not in request.codes or (
+        finding.confidence == "low" and not request.include_low
+    ):
+        return False
+    places = (finding.place, *(related.place for related in finding.related))
+    return any(place.path in request.named for place in places)

@@ -1,0 +1,147 @@
+"""Conditions that the source leaves open, so that a flag tested twice means the same twice."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any
+
+# What a path has learnt: formulas with their truth, and subjects with the constant they equal.
+Assumed = Mapping[Any, Any]
+# Assuming this makes every training flag false.
+IN_EVAL = "in eval"
+_LARGEST = 24
+
+
+class Formula:
+    """Compared by identity; `Formulas` makes sure that equal ones are the same object."""
+
+    __slots__ = ("about_training", "size")
+    about_training: bool
+    size: int
+
+
+class Atom(Formula):
+    """An unknown truth. If it says `subject == constant`, other constants exclude it."""
+
+    __slots__ = ("constant", "label", "subject")
+
+    def __init__(self, label: str = "", about_training: bool = False) -> None:
+        self.label = label
+        self.about_training = about_training
+        self.size = 1
+        self.subject: Hashable = None
+        self.constant: object = None
+
+
+class Choice(Formula):
+    """`yes if test else no`, which also spells not, and, and or."""
+
+    __slots__ = ("no", "test", "yes")
+
+    def __init__(self, test: Formula, yes: Truth, no: Truth) -> None:
+        self.test, self.yes, self.no = test, yes, no
+        parts = [part for part in (test, yes, no) if isinstance(part, Formula)]
+        self.about_training = any(part.about_training for part in parts)
+        self.size = sum(part.size for part in parts)
+
+
+Truth = Formula | bool
+
+
+class Formulas:
+    def __init__(self) -> None:
+        self._known: dict[Hashable, Formula] = {}
+
+    def atom(self, key: Hashable, label: str = "", about_training: bool = False) -> Formula:
+        if key not in self._known:
+            self._known[key] = Atom(label, about_training)
+        return self._known[key]
+
+    def equals(self, subject: Hashable, constant: object, label: str, training: bool) -> Formula:
+        atom = self.atom((subject, "==", constant), label, training)
+        assert isinstance(atom, Atom)
+        atom.subject, atom.constant = ("value of", subject), constant
+        return atom
+
+    def choice(self, test: Truth, yes: Truth, no: Truth) -> Truth:
+        if isinstance(test, bool):
+            return yes if test else no
+        if yes is no:
+            return yes
+        if yes is True and no is False:
+            return test
+        if isinstance(test, Choice) and test.yes is False and test.no is True:
+            return self.choice(test.test, no, yes)
+        key = (test, yes, no)
+        if key not in self._known:
+            choice = Choice(test, yes, no)
+            self._known[key] = choice if choice.size <= _LARGEST else Atom()
+        return self._known[key]
+
+    def negation(self, truth: Truth) -> Truth:
+        return self.choice(truth, False, True)
+
+
+def decide(truth: Truth, assumed: Assumed) -> bool | None:
+    """What the assumptions make of a formula; None if they leave it open."""
+    if isinstance(truth, bool):
+        return truth
+    known: bool | None = assumed.get(truth)
+    if known is not None:
+        return known
+    if isinstance(truth, Atom):
+        if truth.about_training and IN_EVAL in assumed:
+            return False
+        if truth.subject is not None and truth.subject in assumed:
+            return bool(assumed[truth.subject] == truth.constant)
+        return None
+    assert isinstance(truth, Choice)
+    test = decide(truth.test, assumed)
+    if test is not None:
+        return decide(truth.yes if test else truth.no, assumed)
+    yes = decide(truth.yes, assumed)
+    return yes if yes is not None and yes is decide(truth.no, assumed) else None
+
+
+def consequences(truth: Truth, holds: bool, assumed: Assumed) -> list[tuple[Any, Any]]:
+    """The assumptions that follow from a formula's being true, or false."""
+    if isinstance(truth, bool):
+        return []
+    found: list[tuple[Any, Any]] = [(truth, holds)]
+    if isinstance(truth, Atom):
+        if holds and truth.subject is not None:
+            found.append((truth.subject, truth.constant))
+        return found
+    assert isinstance(truth, Choice)
+    test = decide(truth.test, assumed)
+    if test is None:
+        if decide(truth.no, assumed) is (not holds):
+            test = True
+        elif decide(truth.yes, assumed) is (not holds):
+            test = False
+        else:
+            return found
+        found += consequences(truth.test, test, assumed)
+    return found + consequences(truth.yes if test else truth.no, holds, assumed)
+
+
+def extended(assumed: Assumed, truth: Truth, holds: bool) -> Assumed:
+    return {**assumed, **dict(consequences(truth, holds, assumed))}
+
+
+def atoms(truth: object) -> Iterator[Atom]:
+    if isinstance(truth, Atom):
+        yield truth
+    elif isinstance(truth, Choice):
+        for part in (truth.test, truth.yes, truth.no):
+            yield from atoms(part)
+
+
+def needs_training(assumed: Assumed) -> bool:
+    """Whether a path can be taken only while some training flag is true."""
+    return any(
+        isinstance(formula, Formula)
+        and formula.about_training
+        and decide(formula, {IN_EVAL: True}) is (not holds)
+        for formula, holds in assumed.items()
+    )

@@ -1,0 +1,44 @@
+"""What is known of a file without parsing it: its chunks, imports and places worth analysing."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from detlint.syntax.outline import Chunk
+
+
+@dataclass
+class FileIndex:
+    # Why the file cannot be analysed, with the line and column.
+    error: tuple[str, int, int] | None = None
+    chunks: list[Chunk] = field(default_factory=list)
+    # Dotted names as imported, with their leading dots.
+    imports: list[str] = field(default_factory=list)
+    # Chunks, by their start, whose words call for analysis, with `triggers.Interest` flags.
+    seeds: dict[int, int] = field(default_factory=dict)
+    # Top-level chunks that set switches or seeds when the file is imported.
+    effects: list[int] = field(default_factory=list)
+    # Other names that the file gives to the things that trigger analysis.
+    aliases: list[str] = field(default_factory=list)
+    has_main_guard: bool = False
+    does_work: bool = False
+
+    def units(self) -> Iterator[tuple[str, Chunk]]:
+        """Every chunk, members included, with its qualified name; "" for top-level code."""
+        pending = [("", chunk) for chunk in reversed(self.chunks)]
+        while pending:
+            prefix, chunk = pending.pop()
+            yield (prefix + chunk.name if chunk.name else prefix.rstrip(".")), chunk
+            pending += [(f"{prefix}{chunk.name}.", member) for member in reversed(chunk.members)]
+
+    def encode(self) -> str:
+        fields = {**vars(self), "chunks": [chunk.as_json() for chunk in self.chunks]}
+        return json.dumps({**fields, "seeds": list(self.seeds.items())}, separators=(",", ":"))
+
+    @classmethod
+    def decode(cls, text: str) -> FileIndex:
+        fields = json.loads(text)
+        fields["chunks"] = [Chunk.from_json(chunk) for chunk in fields["chunks"]]
+        return cls(**{**fields, "seeds": dict(fields["seeds"])})

@@ -1,0 +1,75 @@
+"""Builds a file's index from its text."""
+
+from __future__ import annotations
+
+import re
+
+from detlint.analysis.index import FileIndex
+from detlint.analysis.layout import dotted_name
+from detlint.analysis.triggers import Triggers
+from detlint.errors import UnreadableSourceError
+from detlint.syntax import limits
+from detlint.syntax.outline import Chunk, Outliner
+from detlint.syntax.parsing import check_syntax
+from detlint.syntax.text import Text
+
+_IMPORT = re.compile(
+    r"\n[ \t]*(?:from[ \t]*([\w.]+)[ \t]+)?import\b[ \t]*(\([^)]*\)|(?:[^\n;\\]|\\\n)+)"
+)
+_RENAMED = re.compile(r"(\w+)\s+as\s+(\w+)")
+_ASSIGNED_NAME = re.compile(r"(\w+) = (?:[\w.]*partial\(\s*)?[\w.]*\.(\w+)[ \t]*[,\n]")
+_GUARD = re.compile(
+    r"""if\s*\(?\s*(?:__name__\s*(?:==|in)\s*\(?["']__main__|["']__main__["']\s*==)"""
+)
+_WORK = re.compile(r"^[ \t]*(?:(?:for|while|with)\b|[\w.]+\()", re.MULTILINE)
+
+
+def index_file(path: str, data: bytes, triggers: Triggers) -> FileIndex:
+    try:
+        text = Text(path, data).code
+        limits.check_size(text)
+        outliner = Outliner(text)
+        limits.check_depth(text, outliner.masked)
+        check_syntax(text)
+    except UnreadableSourceError as error:
+        return FileIndex(error=(error.reason, error.line, error.column))
+    masked = outliner.masked
+    index = FileIndex(chunks=outliner.chunks())
+    for module, names in _IMPORT.findall(f"\n{masked}"):
+        listed = [
+            part.split()[0] for part in re.sub(r"[()\\]", " ", names).split(",") if part.strip()
+        ]
+        index.imports += [dotted_name(module, name) if module else name for name in listed]
+        if " as " in names:
+            index.aliases += [
+                new
+                for old, new in _RENAMED.findall(names)
+                if old != new and triggers.is_renamable(old)
+            ]
+    for chunk in index.chunks:
+        if chunk.kind == "code":
+            _note_top_level(index, chunk, text, masked, triggers)
+    for _, chunk in index.units():
+        if chunk.kind in ("def", "code") and not triggers.renamable.isdisjoint(chunk.words):
+            found = _ASSIGNED_NAME.findall(masked, chunk.start, chunk.end)
+            is_shared = chunk.kind == "code" or chunk.name == "__init__"
+            index.aliases += [new for new, old in found if is_shared and triggers.is_renamable(old)]
+    index.seeds = triggers.seeds_in(index.chunks, text, masked)
+    return index
+
+
+def _note_top_level(
+    index: FileIndex, chunk: Chunk, text: str, masked: str, triggers: Triggers
+) -> None:
+    if _GUARD.match(text, chunk.start):
+        index.has_main_guard = True
+        return
+    # Definitions under `if` or `try` do no work, whatever their bodies hold.
+    if "def" in chunk.words or "class" in chunk.words:
+        return
+    is_compound = not chunk.words.isdisjoint(("if", "try"))
+    index.does_work |= bool(
+        (_WORK.search if is_compound else _WORK.match)(masked, chunk.start, chunk.end)
+    )
+    if triggers.has_import_effect(chunk):
+        index.effects.append(chunk.start)

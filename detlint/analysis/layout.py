@@ -1,0 +1,107 @@
+"""Finds the file that an import names, from the project's paths alone."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterable
+from posixpath import basename, dirname, join
+
+_TEST_FILE = re.compile(
+    r"(?:^|/)(?:tests?/|testing/.*test|test_[^/]*$|[^/]*_test\.py$|conftest\.py$)"
+)
+
+
+def dotted_name(module: str, name: str | None) -> str:
+    return (
+        module
+        if name in (None, "*")
+        else module + ("" if module.endswith(".") else ".") + str(name)
+    )
+
+
+def stem_of(path: str) -> str:
+    """A module's path without its extension; for a package, its folder."""
+    stem = path.rpartition(".")[0] if "." in basename(path) else path
+    return dirname(stem) if basename(stem) == "__init__" else stem
+
+
+def in_test_location(path: str) -> bool:
+    return _TEST_FILE.search(path) is not None
+
+
+class Layout:
+    """`libraries` are import names that a stray file of the same name must not hide."""
+
+    def __init__(self, paths: Iterable[str], root_name: str, libraries: Iterable[str]) -> None:
+        sources = sorted(path for path in paths if path.endswith(".py"))
+        self.files = {stem_of(path): path for path in sources}
+        self._packages = {dirname(path) for path in sources if basename(path) == "__init__.py"}
+        self._folders = {folder for path in sources for folder in _ancestors(path)}
+        self._root_name = root_name
+        self._reserved = {*libraries, *sys.stdlib_module_names}
+        # The folders that hold a top-level package, by its name: `src`, or one of a monorepo.
+        self._homes: dict[str, list[str]] = {}
+        for package in sorted(self._packages):
+            if package and dirname(package) not in self._packages:
+                self._homes.setdefault(basename(package), []).append(dirname(package))
+        self._resolved: dict[tuple[str, str], str | None] = {}
+
+    def submodule(self, stem: str, name: str) -> str | None:
+        child = join(stem, name)
+        return child if child in self.files or child in self._folders else None
+
+    def resolve(self, importer: str, dotted: str) -> str | None:
+        """The stem of the module that `importer` means by `dotted`, if it is in the project."""
+        key = (dirname(importer), dotted)
+        if key not in self._resolved:
+            self._resolved[key] = self._search(*key)
+        return self._resolved[key]
+
+    def _search(self, folder: str, dotted: str) -> str | None:
+        name = dotted.lstrip(".")
+        relative = name.replace(".", "/")
+        if name != dotted:
+            for _ in range(len(dotted) - len(name) - 1):
+                folder = dirname(folder)
+            return self.submodule(folder, relative) if relative else folder
+        top, _, rest = relative.partition("/")
+        is_reserved = top in self._reserved
+        if top == self._root_name and "" in self._packages and top not in self.files:
+            return self.submodule("", rest) if rest else ""
+        above = _ancestors(join(folder, "_"))
+        roots = [one for one in above if one not in self._packages or not one]
+        roots += [
+            *self._homes.get(top, ()),
+            "src",
+            *(one for one in above if one in self._packages),
+        ]
+        if is_reserved:
+            roots = [r for r in roots if join(r, top) in self._packages and r not in self._packages]
+        # A module anywhere on the path wins over a folder without `__init__.py`.
+        for known in (self.files, self._folders):
+            for root in roots:
+                if join(root, relative) in known:
+                    return join(root, relative)
+        return None
+
+    def files_imported(self, importer: str, dotted: str) -> list[str]:
+        """The files that importing a module, or a name in one, runs; outermost first."""
+        name = dotted.lstrip(".")
+        dots, parts = dotted[: len(dotted) - len(name)], name.split(".")
+        prefixes = (dots + ".".join(parts[:count]) for count in range(not dots, len(parts) + 1))
+        stems = (self.resolve(importer, prefix) for prefix in prefixes)
+        return [self.files[stem] for stem in stems if stem in self.files and stem is not None]
+
+    def imported_by(self, importer: str, imports: list[str]) -> list[str]:
+        found = (path for dotted in imports for path in self.files_imported(importer, dotted))
+        return [path for path in dict.fromkeys(found) if path != importer]
+
+
+def _ancestors(path: str) -> list[str]:
+    """The folders that hold a path, nearest first, ending with the root."""
+    found = []
+    while path:
+        path = dirname(path)
+        found.append(path)
+    return found

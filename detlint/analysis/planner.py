@@ -1,0 +1,132 @@
+"""Decides what to analyse: programs, functions with trigger words, and then their callers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from detlint.analysis.entries import TOP_LEVEL, Entry, EntryResult, Interest, Observation
+from detlint.analysis.merging import Root, merge
+from detlint.analysis.survey import Survey, Unit
+from detlint.finding import Finding
+
+Analyse = Callable[[list[Entry]], dict[Entry, EntryResult]]
+_MOST_ROUNDS = 8
+_MOST_CALLERS = 40
+# How many levels of callers an open question is taken to, by family of rules.
+_LEVELS = {"DET1": 2, "DET2": 5, "DET3": 3}
+
+
+class Planner:
+    def __init__(self, survey: Survey, include_low: bool, analyse: Analyse) -> None:
+        self._survey = survey
+        self._include_low = include_low
+        self._analyse = analyse
+        self._roots: dict[tuple[str, int], Root] = {}
+
+    def findings(self) -> list[Finding]:
+        self._plant_seeds()
+        for round_number in range(_MOST_ROUNDS):
+            pending = [root for root in self._roots.values() if root.is_stale]
+            results = self._analyse([root.entry for root in pending])
+            for root in pending:
+                root.result, root.is_stale = results[root.entry], False
+            if round_number == _MOST_ROUNDS - 1 or not self._add_callers():
+                break
+        return merge(self._survey, [self._roots[key] for key in sorted(self._roots)])
+
+    def _plant_seeds(self) -> None:
+        survey = self._survey
+        for path in survey.programs:
+            entry = Entry(path, TOP_LEVEL, "", is_program=True, follows_modes=True)
+            self._roots[path, TOP_LEVEL] = Root(entry, None)
+        for path, index in survey.indexes.items():
+            for start, interest in index.seeds.items():
+                if interest != Interest.LOW_OPS or self._include_low:
+                    root = self._add(
+                        survey.at[path, start], bool(interest & Interest.MODES), level=0
+                    )
+                    root.is_only_for_low &= interest == Interest.LOW_OPS
+        aliases = sorted({alias for index in survey.indexes.values() for alias in index.aliases})
+        survey.look_for(aliases)
+        for path, index in survey.indexes.items():
+            for alias in index.aliases:
+                for unit in survey.mentions(alias):
+                    is_in_sight = (
+                        unit.path == path
+                        or any(
+                            name.endswith(f".{alias}") or alias in name
+                            for name in survey.indexes[unit.path].imports
+                        )
+                        or path in survey.imports_of(unit.path)
+                    )
+                    if unit.chunk.kind in ("def", "code") and is_in_sight:
+                        self._add(unit, follows_modes=True, level=0).is_only_for_low = False
+
+    def _add(
+        self, unit: Unit, follows_modes: bool, level: int, towards: tuple[str, ...] = ()
+    ) -> Root:
+        path, start = unit.root
+        root = self._roots.get(unit.root)
+        if root is None:
+            entry = Entry(path, start, unit.name if start != TOP_LEVEL else "")
+            root = self._roots[unit.root] = Root(entry, unit if start != TOP_LEVEL else None, level)
+        entry = root.entry
+        if not entry.is_program:
+            wider = tuple(sorted({*entry.towards, *towards}))
+            root.entry = entry._replace(
+                follows_modes=entry.follows_modes or follows_modes, towards=wider
+            )
+            root.is_stale |= root.entry != entry
+        return root
+
+    def _add_callers(self) -> bool:
+        """Adds the callers of the functions whose findings they may change. False if none is new."""
+        roots = [self._roots[key] for key in sorted(self._roots)]
+        reached = {name for root in roots for name in root.result.reached}
+        wanted = [root for root in roots if root.unit and self._needs_callers(root, reached)]
+        survey = self._survey
+        survey.look_for(
+            name for root in wanted if root.unit for name in survey.names_to_look_for(root.unit)
+        )
+        for root in wanted:
+            assert root.unit is not None
+            callers = survey.callers(root.unit)
+            root.has_too_many_callers = len(callers) > _MOST_CALLERS
+            # Callers in the same file come first.
+            callers.sort(key=lambda caller: caller.path != root.entry.path)  # noqa: B023
+            towards = (*root.entry.towards, *survey.names_to_look_for(root.unit))
+            follows_modes = root.result.switches_given_model or any(
+                o.finding.code.startswith("DET2") for o in root.result.observations
+            )
+            root.callers = [
+                self._add(caller, follows_modes, root.level + 1, towards)
+                for caller in callers[:_MOST_CALLERS]
+            ]
+            for caller in root.callers:
+                caller.is_only_for_low = False
+        return any(root.is_stale for root in self._roots.values())
+
+    def _needs_callers(self, root: Root, reached: set[str]) -> bool:
+        if root.callers is not None or root.is_only_for_low:
+            return False
+        observations = [o for o in root.result.observations if not o.is_final]
+        if root.entry.id in reached and any(o.finding.confidence != "low" for o in observations):
+            # One caller is known to matter, so the function is judged by all of them or by none.
+            return True
+        if root.result.switches_given_model and root.level < 2 and not _is_implicit(root):
+            return root.entry.name.rpartition(".")[2] not in ("train", "eval")
+        return any(_is_worth_asking(root, observation) for observation in observations)
+
+
+def _is_implicit(root: Root) -> bool:
+    return root.entry.name.endswith((".forward", ".__call__"))
+
+
+def _is_worth_asking(root: Root, observation: Observation) -> bool:
+    finding = observation.finding
+    if root.level >= _LEVELS.get(finding.code[:4], 2) or finding.deliberate:
+        return False
+    if finding.code.startswith("DET3") and finding.confidence != "low":
+        # A caller may hold the guard.
+        return True
+    return observation.is_open and not (finding.confidence == "low" and _is_implicit(root))

@@ -1,0 +1,61 @@
+"""DET203: `model.eval` without a call, and `.training` assigned on a module with children."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from detlint.analysis import modes
+from detlint.analysis.entries import Observation
+from detlint.analysis.facts import IdleSwitch
+from detlint.analysis.run import Run
+from detlint.analysis.values import Instance, constant
+from detlint.checks.story import finding_at
+from detlint.finding import Confidence, Finding, Fix
+
+
+def check(run: Run) -> Iterator[Observation]:
+    for switch in run.facts.idle_switches:
+        finding = _uncalled(switch) if switch.assigned is None else _assigned(run, switch)
+        if finding is not None:
+            yield Observation(finding, is_final=switch.assigned is None)
+
+
+def _uncalled(switch: IdleSwitch) -> Finding:
+    code = switch.expression.code
+    return finding_at(
+        switch.site,
+        "DET203",
+        "high" if switch.model.is_module else "medium",
+        message=f"`{code}` names the method without calling it, so the mode does not change",
+        help=f"write `{code}()`",
+        fix=Fix("call", switch.expression.place),
+    )
+
+
+def _assigned(run: Run, switch: IdleSwitch) -> Finding | None:
+    model, flag = switch.model, constant(switch.assigned)
+    if isinstance(model, Instance) and not modes.children(run, model):
+        return None
+    missed = [
+        layer
+        for layer in switch.layers
+        if layer.module is not model or not isinstance(model, Instance)
+    ]
+    confidence: Confidence = "high" if any(layer.is_certain for layer in missed) else "medium"
+    # In `__init__` it is mostly a flag of the author's own that happens to share the name.
+    if switch.site.scope.endswith("__init__") and flag is not False:
+        confidence = "low"
+    name = switch.receiver.code
+    call = f"{name}.train(flag)" if flag is None else f"{name}.{'train' if flag else 'eval'}()"
+    return finding_at(
+        switch.site,
+        "DET203",
+        confidence,
+        [
+            (layer.module.site, "this layer keeps its mode")
+            for layer in missed[:1]
+            if layer.is_certain
+        ],
+        message=f"assigning `{name}.training` switches that module alone, not the layers in it",
+        help=f"call `{call}`",
+    )

@@ -1,0 +1,248 @@
+"""DET201: inference on a model that may be in train mode."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from detlint.analysis import definitions, modes
+from detlint.analysis.entries import Observation
+from detlint.analysis.facts import Exposure, ModelCall
+from detlint.analysis.run import Run
+from detlint.analysis.values import Instance, Site
+from detlint.checks.inference import evaluating_function, inference_sign
+from detlint.checks.story import Step, finding_at, last_call, says_it_is_deliberate
+from detlint.finding import Confidence, Fix
+
+
+def check(run: Run) -> Iterator[Observation]:
+    for call in run.facts.model_calls:
+        for exposure in call.exposures:
+            if exposure.mode.kind == "eval" or (call.is_nested and exposure.mode.kind != "train"):
+                continue
+            sign = inference_sign(run, call, exposure)
+            if sign is not None and (exposure.mode.kind == "train" or sign != "output"):
+                yield _observe(run, call, exposure, sign)
+
+
+def _observe(run: Run, call: ModelCall, exposure: Exposure, sign: str) -> Observation:
+    mode = exposure.mode
+    is_deliberate = _is_deliberate(run, call, exposure)
+    confidence = "low" if is_deliberate else _confidence(run, call, exposure, sign)
+    fix = _fix(run, call, exposure) if confidence != "low" else None
+    finding = finding_at(
+        call.site,
+        "DET201",
+        confidence,
+        _story(run, call, exposure, sign),
+        message=_message(call, exposure),
+        help=_help(call, exposure),
+        deliberate=is_deliberate,
+        fix=fix,
+    )
+    is_open = not run.entry.is_program and (mode.kind == "entry" or _belongs_to_subject(run, call))
+    return Observation(finding, is_open=is_open, depth=len(call.stack))
+
+
+def _belongs_to_subject(run: Run, call: ModelCall) -> bool:
+    return run.subject is not None and any(frame.receiver is run.subject for frame in call.stack)
+
+
+def _confidence(run: Run, call: ModelCall, exposure: Exposure, sign: str) -> Confidence:
+    mode, layer = exposure.mode, exposure.layer
+    if mode.kind == "unknown" or _may_be_prepared_by_a_sibling(run, call, exposure):
+        return "low"
+    if run.is_test and not (
+        call.is_compared and mode.kind == "train" and layer.is_certain and layer.is_random
+    ):
+        return "low"
+    if mode.kind == "entry":
+        return "medium" if _is_evidently_evaluation(run, call, sign) else "low"
+    if call.is_nested and not (mode.undid and layer.is_certain):
+        return "low"
+    is_settled = layer.is_certain and not mode.presumed and not call.is_nested
+    return (
+        "high"
+        if is_settled and sign in ("no-grad", "export") and not _belongs_to_subject(run, call)
+        else "medium"
+    )
+
+
+def _is_evidently_evaluation(run: Run, call: ModelCall, sign: str) -> bool:
+    """Whether a function that is given a model is usually at fault for not switching it."""
+    name = evaluating_function(run, call)
+    if (
+        name is None
+        or call.trained_when
+        or any(other.mode.kind == "eval" for other in call.exposures)
+    ):
+        return False
+    if sign == "evaluation" and not any(
+        "torch" in dotted for dotted in call.site.file.index.imports
+    ):
+        return False
+    subject = run.subject
+    if subject is None or subject.cls is None:
+        return not name.startswith("_")
+    # A method's object may have been prepared by a framework, or by whoever asks it to predict.
+    is_whole = (
+        run.catalog.suggests("whole-evaluation", name)
+        and "step" not in name
+        and not name.startswith("_")
+    )
+    chunk = next(frame.chunk for frame in call.stack if frame.short_name == name)
+    return (
+        is_whole and not subject.cls.has_unknown_base and chunk is not None and "for" in chunk.words
+    )
+
+
+def _may_be_prepared_by_a_sibling(run: Run, call: ModelCall, exposure: Exposure) -> bool:
+    """Whether another method, which is neither training nor evaluation itself, calls `eval()`."""
+    subject = run.subject
+    if subject is None or subject.cls is None or not _belongs_to_subject(run, call):
+        return False
+    if exposure.mode.target is not None:
+        return False
+    ran = {name.rpartition(".")[2] for name in (*run.reached, run.entry.name)}
+    suggests = run.catalog.suggests
+    return any(
+        not chunk.words.isdisjoint(("eval(", "self.eval("))
+        and chunk.name not in ran
+        and (
+            chunk.name == "eval"
+            or "for" not in chunk.words
+            or not suggests("whole-evaluation", chunk.name)
+        )
+        and not suggests("training", chunk.name)
+        for chunk in definitions.method_chunks(subject.cls)
+    )
+
+
+def _is_deliberate(run: Run, call: ModelCall, exposure: Exposure) -> bool:
+    mode, suggests = exposure.mode, run.catalog.suggests
+    if mode.selective or says_it_is_deliberate(run, call.site, call.stack):
+        return True
+    if mode.site and mode.target and suggests("deliberate", mode.site.scope):
+        return True
+    if call.is_repeated and call.is_measured_for_spread:
+        return True
+    if not exposure.layer.is_random and suggests("sampler", call.name) and not call.is_export:
+        return True
+    is_switched_here = (
+        mode.site is not None
+        and mode.target is not None
+        and mode.undid is None
+        and mode.site.scope == call.site.scope
+        and mode.site.file is call.site.file
+    )
+    # Sampling on purpose, or a pass that only updates BatchNorm's statistics.
+    if (
+        is_switched_here
+        and not _trains(run, call)
+        and (call.is_repeated and call.stack[-1].function or call.is_discarded)
+    ):
+        return True
+    if call.trained_when or call.is_nested:
+        # The output is part of a training step: fakes for a GAN, or targets from a momentum copy.
+        is_copy = isinstance(call.model, Instance) and call.model.is_copy
+        is_trained_too = _trains(run, call) or (is_switched_here and mode.target is call.model)
+        return mode.undid is None and (is_trained_too or is_copy or suggests("momentum", call.name))
+    return False
+
+
+def _trains(run: Run, call: ModelCall) -> bool:
+    """Whether the same model is also called with gradients, for a backward pass."""
+    return any(
+        other.model is call.model
+        and other.trained_when
+        and any(e.gradients for e in other.exposures)
+        for other in run.facts.model_calls
+    )
+
+
+def _message(call: ModelCall, exposure: Exposure) -> str:
+    layer = exposure.layer
+    action = "is exported" if call.is_export else "predicts"
+    if exposure.mode.kind != "train":
+        return (
+            f"`{call.name}` {action} in whatever mode it was left in; nothing here calls `eval()`"
+        )
+    if not layer.description:
+        effect = "any dropout or BatchNorm in it is active"
+    elif layer.is_random:
+        effect = f"its {layer.description} is active"
+    else:
+        effect = f"its {layer.description} depends on the batch and updates its statistics"
+    may = any(other.mode.kind == "eval" and other.layer is layer for other in call.exposures)
+    verb = ("may be exported" if call.is_export else "may predict") if may else action
+    return f"`{call.name}` {verb} in train mode, so {effect}"
+
+
+def _help(call: ModelCall, exposure: Exposure) -> str:
+    if exposure.mode.undid is not None:
+        return "override the parent's `train()` to keep this frozen part in eval mode"
+    name = call.name if re.fullmatch(r"[\w.\[\]'\"]+", call.name) else "model"
+    again = ", and `train()` before training goes on" if exposure.mode.target else ""
+    return f"call `{name}.eval()` first{again}"
+
+
+def _story(run: Run, call: ModelCall, exposure: Exposure, sign: str) -> list[Step]:
+    mode, layer = exposure.mode, exposure.layer
+    steps: list[Step] = []
+    if mode.kind == "train":
+        built = call.model.site or mode.site
+        steps.append((built, "built here" if mode.target else "built here, in train mode"))
+        if layer.description and layer.module.site is not None and layer.is_certain:
+            steps.append((layer.module.site, "this layer depends on the mode"))
+        loads = [site for model, site in run.facts.loaded if model is call.model]
+        steps += [(site, "loading weights does not change the mode") for site in loads[:1]]
+        if mode.undid is not None:
+            steps.append((mode.undid.site, "put in eval mode here"))
+        steps.append(
+            (mode.site, "put in train mode here" if mode.target else "built here, in train mode")
+        )
+        steps += last_call(call.stack)
+    if sign == "no-grad":
+        steps.append((exposure.gradients_site, "this turns off gradients, but not train mode"))
+    elif sign != "export":
+        steps.append((call.shown_at, "the output is used here, and reaches no backward pass"))
+    return steps
+
+
+def _fix(run: Run, call: ModelCall, exposure: Exposure) -> Fix | None:
+    """`eval()` goes where a program builds the model, if nothing there trains or switches it."""
+    facts, built = run.facts, call.model.site
+    if (
+        not run.entry.is_program
+        or built is None
+        or exposure.mode.kind != "train"
+        or exposure.mode.presumed
+    ):
+        return None
+    if (
+        facts.backward_passes
+        or facts.optimized
+        or run.steps_left < 0
+        or built.file.path != run.entry.path
+    ):
+        return None
+    parts = modes.submodules(run, call.model)
+    related = [other for other in facts.model_calls if other.model in parts]
+    if any(
+        e.mode.target is not None and e.mode.kind == "train"
+        for other in related
+        for e in other.exposures
+    ):
+        return None
+    name = _assigned_name(built)
+    return Fix("insert-after", built.place, f"{name}.eval()") if name else None
+
+
+def _assigned_name(site: Site) -> str | None:
+    """The target of `name = <site>`, perhaps followed by calls such as `.to(device)`."""
+    code = site.file.text.code
+    before = code[code.rfind("\n", 0, site.start) + 1 : site.start]
+    after = code[site.end : code.find("\n", site.end)]
+    target = re.fullmatch(r"\s*([\w.]+)(?:\s*:[^=]+)? *= *", before)
+    is_whole = re.fullmatch(r"(?:\.(?:to|cuda|cpu|half|float|double)\([^()]*\))*\s*(?:#.*)?", after)
+    return target[1] if target and is_whole else None

@@ -1,0 +1,76 @@
+"""DET202: training that goes on in the eval mode that a validation pass left."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from detlint.analysis import modes
+from detlint.analysis.entries import Observation
+from detlint.analysis.facts import Exposure, ModelCall
+from detlint.analysis.run import Run
+from detlint.checks.inference import is_trained
+from detlint.checks.story import finding_at, last_call
+
+
+def check(run: Run) -> Iterator[Observation]:
+    calls = run.facts.model_calls
+    for index, call in enumerate(calls):
+        for exposure in call.exposures:
+            mode = exposure.mode
+            if mode.kind != "eval" or mode.selective or not exposure.gradients:
+                continue
+            if not is_trained(call, exposure) or not _is_meant_to_train(run, call, calls[:index]):
+                continue
+            validation = _validation_before(exposure, calls[:index])
+            if validation is None:
+                continue
+            layer = exposure.layer
+            effect = (
+                f"its {layer.description}"
+                if layer.description
+                else "any dropout or BatchNorm in it"
+            )
+            finding = finding_at(
+                call.site,
+                "DET202",
+                "low" if run.is_test else "high" if layer.is_certain else "medium",
+                [
+                    (mode.site, "put in eval mode here"),
+                    (validation.site, "validation runs here, and nothing switches back"),
+                    *last_call(call.stack),
+                ],
+                message=f"`{call.name}` trains in the eval mode that validation left, so {effect} is {'off' if layer.is_random else 'frozen'}",
+                help=f"call `{call.name}.train()` after each validation pass",
+            )
+            yield Observation(finding, depth=len(call.stack))
+
+
+def _validation_before(exposure: Exposure, earlier: list[ModelCall]) -> ModelCall | None:
+    """A call that the same `eval()` was made for, and that trains nothing."""
+    for call in reversed(earlier):
+        for other in call.exposures:
+            is_same_switch = other.mode.kind == "eval" and other.mode.site == exposure.mode.site
+            if (
+                is_same_switch
+                and other.mode.target is exposure.mode.target
+                and not call.trained_when
+            ):
+                return call
+    return None
+
+
+def _is_meant_to_train(run: Run, call: ModelCall, earlier: list[ModelCall]) -> bool:
+    """Attacks and saliency maps also run backward in eval mode, but update no weights."""
+    twins = [other for other in earlier if other.site == call.site and other.model is call.model]
+    if any(
+        e.mode.kind in ("train", "entry")
+        for twin in twins
+        for e in twin.exposures
+        if twin.trained_when
+    ):
+        return True
+    parts = modes.submodules(run, call.model, materializing=False)
+    is_optimized = any(model in parts for model in run.facts.optimized)
+    return is_optimized and any(
+        frame.chunk and "step(" in frame.chunk.words for frame in call.stack[-1:]
+    )

@@ -1,0 +1,41 @@
+"""DET105: memory that is read and never filled."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from detlint.analysis.entries import Observation
+from detlint.analysis.layout import in_test_location
+from detlint.analysis.run import Run
+from detlint.checks.story import finding_at
+
+
+def check(run: Run) -> Iterator[Observation]:
+    allocations = run.facts.allocations
+    filled = {allocation.site for allocation in allocations if allocation.is_filled}
+    for allocation in allocations:
+        holder, site = allocation.holder, allocation.site
+        if allocation.read_at is None or site in filled:
+            continue
+        # Only a run of all an object's methods can tell that none of them fills what it keeps.
+        is_own = holder is run.subject and run.entry.name.endswith(".__init__")
+        if holder is not None and not (is_own and holder.cls):
+            continue
+        cls = holder.cls if holder else None
+        name = f"`self.{allocation.attribute}`" if cls else "this tensor"
+        finding = finding_at(
+            site,
+            "DET105",
+            "low"
+            if in_test_location(site.file.path) or (cls and cls.has_unknown_base)
+            else "medium"
+            if cls
+            else "high",
+            [(allocation.read_at, "it is read here")],
+            message=f"{name} is read but never filled, so {allocation.row.why}",
+            help=allocation.row.remedy,
+            subject=allocation.spelling,
+            row=allocation.row.id,
+        )
+        held_as = (cls.name, allocation.attribute) if cls else ()
+        yield Observation(finding, is_final=cls is not None, held_as=held_as)
