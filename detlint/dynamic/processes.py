@@ -25,19 +25,24 @@ def end_processes(leader: subprocess.Popen[bytes], records: Path, *, interrupt: 
             subprocess.run(command, capture_output=True, check=False)
         leader.wait()
         return
+    if leader.poll() == 0:
+        # Helpers, such as a logger's uploader, may be finishing their work.
+        _wait_for_exit(leader, records)
     groups = {leader.pid}
     requests = [signal.SIGINT, signal.SIGTERM] if interrupt else [signal.SIGTERM]
     for request in [*requests, signal.SIGKILL]:
         groups |= _observed_groups(records)
         groups = {group for group in groups if _signal_group(group, request)}
-        deadline = time.monotonic() + GRACE_SECONDS
-        # A second Ctrl-C moves on to the next, harder signal.
-        with contextlib.suppress(KeyboardInterrupt):
-            while time.monotonic() < deadline and (
-                leader.poll() is None or _observed_groups(records)
-            ):
-                time.sleep(0.02)
+        _wait_for_exit(leader, records)
     leader.wait()
+
+
+def _wait_for_exit(leader: subprocess.Popen[bytes], records: Path) -> None:
+    deadline = time.monotonic() + GRACE_SECONDS
+    # A second Ctrl-C moves on to the next, harder signal.
+    with contextlib.suppress(KeyboardInterrupt):
+        while time.monotonic() < deadline and (leader.poll() is None or _observed_groups(records)):
+            time.sleep(0.02)
 
 
 def _signal_group(group: int, number: int) -> bool:

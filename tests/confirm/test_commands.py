@@ -113,7 +113,10 @@ STUBBORN = f"""
         open(f"{{pid}}.pid", "w").close()
     if sys.argv[1] == "crash":
         raise ValueError("the program's own error")
-    os.kill(os.getppid(), getattr(signal, sys.argv[1]))
+    if sys.argv[1] == "hang":
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    else:
+        os.kill(os.getppid(), getattr(signal, sys.argv[1]))
     time.sleep(600)
     «after|{PUT}»
 """
@@ -193,15 +196,18 @@ def test_an_interrupt_keeps_the_verdicts(tmp_path, name):
     assert not survivors(tmp_path, 3)
 
 
-def test_a_time_out_ends_a_program_that_ignores_requests(tmp_path, monkeypatch):
-    monkeypatch.setattr("detlint.dynamic.processes.GRACE_SECONDS", 0.2)
-    script = "trap '' TERM; touch $$.pid; sleep 600"
-    run = Project(tmp_path, {"main.py": f"«late|{PUT}»"}, late=put()).confirm(
-        "sh", "-c", script, timeout=2
-    )
-    assert run.failure.endswith("timed out after 2 seconds")
-    run.expect("late", "not-reached")
-    assert not survivors(tmp_path, 1)
+def test_a_time_out_keeps_the_verdicts_and_ends_a_program_that_ignores_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("detlint.dynamic.processes.GRACE_SECONDS", 1.0)
+    project = Project(tmp_path, {"main.py": STUBBORN}, before=put(), after=put())
+    # A loaded machine may need longer to import torch.
+    for timeout in (5, 20, 120):
+        run = project.confirm("python", "main.py", "hang", timeout=timeout)
+        if list(tmp_path.glob("*.pid")):
+            break
+    assert run.failure.endswith(f"timed out after {timeout} seconds")
+    run.expect("before", "confirmed")
+    run.expect("after", "not-reached")
+    assert not survivors(tmp_path, 3)
 
 
 @pytest.fixture

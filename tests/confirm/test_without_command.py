@@ -87,6 +87,19 @@ LAYERS = """
     torch.set_num_threads(4)
 """
 
+BROKEN = """
+    import absent
+    import torch
+
+
+    def f(x):
+        return «broken|absent.dropout(x)»
+
+
+    def g(x):
+        return «spared|torch.nn.functional.dropout(x)»
+"""
+
 SCRIPT = """
     import os
     import socket
@@ -132,7 +145,7 @@ def library(tmp_path_factory):
         "src/pack/__init__.py": "",
         "src/pack/names.py": "KIND = 1",
         "src/pack/layers.py": LAYERS,
-        "src/pack/broken.py": "import absent\ndef f(x):\n    return «broken|absent.dropout(x)»",
+        "src/pack/broken.py": BROKEN,
     }
     attention = "torch.nn.functional.scaled_dot_product_attention"
     setitem = "torch.Tensor.__setitem__"
@@ -151,6 +164,7 @@ def library(tmp_path_factory):
         unknown=flag("DET102", setitem, "index_put.overwrite", "assign", "low"),
         callers_model=flag("DET201", scope="evaluate"),
         broken=dropout("f"),
+        spared=dropout("g"),
     ).confirm()
 
 
@@ -161,7 +175,7 @@ def test_the_evidence_says_what_was_made_up(library):
     library.expect("function", "confirmed", "p raised from 0")
 
 
-@pytest.mark.parametrize("name", ["service", "raises", "races"])
+@pytest.mark.parametrize("name", ["service", "raises", "races", "spared"])
 def test_plain_classes_and_functions_are_called(library, name):
     library.expect(name, "confirmed", "synthesised inputs")
 

@@ -23,6 +23,7 @@ class Recorder:
         path = os.path.join(self.folder, f"{os.getpid()}-{os.urandom(4).hex()}.jsonl")
         with contextlib.suppress(OSError):
             self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+            self._identity = os.fstat(self._file)
             if sys.platform != "win32":
                 import fcntl
 
@@ -34,4 +35,6 @@ class Recorder:
         if self._file is not None:
             line = json.dumps({"kind": kind, **fields}, default=repr) + "\n"
             with contextlib.suppress(OSError):
-                os.write(self._file, line.encode())
+                # A program that closes every descriptor may have used the number again.
+                if os.path.samestat(os.fstat(self._file), self._identity):
+                    os.write(self._file, line.encode())

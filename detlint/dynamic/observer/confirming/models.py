@@ -33,8 +33,21 @@ def mode_name(training: bool) -> str:
 
 def is_wrapper(module: torch.nn.Module) -> bool:
     """Whether a copy would talk to other ranks, or run the original through a closure."""
+    if isinstance(module, torch.nn.DataParallel):
+        return False
     has_closure = isinstance(module.__dict__.get("forward"), FunctionType)
     return has_closure or type(module).__module__.startswith(_WRAPPER_PACKAGES)
+
+
+def without_data_parallel(call: Call) -> Call:
+    """The same call on one device. The replicas' threads do not show which line started them."""
+    wrapper: Any = call.function
+    if not isinstance(call.function, torch.nn.DataParallel):
+        return call
+    args, kwargs = call.args, call.kwargs
+    if wrapper.device_ids and (args or kwargs):
+        (args,), (kwargs,) = wrapper.scatter(args, kwargs, wrapper.device_ids[:1])
+    return Call(wrapper.module, args, kwargs, call.frame)
 
 
 def layers_in_mode(model: torch.nn.Module, training: bool) -> list[torch.nn.Module]:

@@ -11,7 +11,7 @@ from ..strength import STRENGTH
 from .budget import Budget
 from .calls import After, Call
 from .dropout import draws, owner_of
-from .models import Comparison, compare_modes, is_wrapper, layers_in_mode
+from .models import Comparison, compare_modes, is_wrapper, layers_in_mode, without_data_parallel
 from .session import Watcher
 from .sites import module_of, stack
 from .tensors import device_of, tensors_in
@@ -53,7 +53,7 @@ class ModelWatcher(Watcher):
         if self.is_inside_tested_module or is_wrapper(call.function):
             return None
         with self.testing():
-            then = self.test(call)
+            then = self.test(without_data_parallel(call))
             self._thread.is_inside = True
 
             def leave(result: Any) -> None:

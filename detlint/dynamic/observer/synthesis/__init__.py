@@ -24,13 +24,13 @@ def main() -> None:
     session, target = _armed[0]
     device = "cuda" if torch.cuda.is_available() else "cpu"
     session.send("device", device=device)
+    path, name, failure = target["path"], target["name"], None
     try:
-        module = load_module(target["path"], target["name"], target["definitions_only"])
+        module = load_module(path, name, definitions_only=target["definitions_only"])
     except (Exception, SystemExit) as error:
-        for goal in target["goals"]:
-            failure = f"its module could not be imported: {explain(error)}"
-            session.send("gave-up", site=goal["site"], reason=failure)
-        return
+        # The flagged class may not need what failed, such as a data file or an optional package.
+        failure = f"its module could not be imported: {explain(error)}"
+        module = load_module(path, name, definitions_only=True)
     for goal in target["goals"]:
         if reason := Search(session, module, Goal(**goal), device).run():
-            session.send("gave-up", site=goal["site"], reason=reason)
+            session.send("gave-up", site=goal["site"], reason=failure or reason)

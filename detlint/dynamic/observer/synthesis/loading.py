@@ -14,7 +14,7 @@ from types import ModuleType
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
-def load_module(path: str, name: str, definitions_only: bool) -> ModuleType:
+def load_module(path: str, name: str, *, definitions_only: bool) -> ModuleType:
     """With `definitions_only`, a script's own work is left out."""
     if not definitions_only and all(part.isidentifier() for part in name.split(".")):
         spec = importlib.util.find_spec(name)
@@ -33,7 +33,7 @@ def load_module(path: str, name: str, definitions_only: bool) -> ModuleType:
     futures = [node for node in tree.body if getattr(node, "module", None) == "__future__"]
     for statement in filter(_is_definition, tree.body):
         # It may need a name that the work left out would have set.
-        with contextlib.suppress(Exception):
+        with contextlib.suppress(Exception, SystemExit):
             part = ast.Module([*futures, statement], [])
             exec(compile(part, path, "exec", dont_inherit=True), vars(module))
     return module
