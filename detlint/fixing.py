@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable
+from functools import partial
 
 from detlint.errors import DetlintError, UnreadableSourceError
 from detlint.files import shown_path, write_atomically
 from detlint.finding import Finding, Fix
 from detlint.source import decode_source
+from detlint.syntax.stack import on_large_stack
 from detlint.workspace import Workspace
 
 
@@ -16,14 +18,26 @@ def fix_files(
     findings: Iterable[Finding], named: Container[str], workspace: Workspace
 ) -> tuple[int, list[str]]:
     """One pass over the named files. Returns how many findings it cured, and what it declined."""
+    fixes = [f.fix for f in findings if f.fix and not f.deliberate and f.fix.place.path in named]
+    # A repair can make a new statement needless, as `model.eval` to `model.eval()` does.
+    cured, warnings = _fix_each_file(
+        [fix for fix in fixes if fix.kind != "insert-after"], workspace
+    )
+    if cured:
+        return cured, warnings
+    cured, more = _fix_each_file([fix for fix in fixes if fix.kind == "insert-after"], workspace)
+    return cured, warnings + more
+
+
+def _fix_each_file(all_fixes: Iterable[Fix], workspace: Workspace) -> tuple[int, list[str]]:
     # Several findings can share one cure, such as an inserted `eval()`.
     wanted: defaultdict[str, Counter[Fix]] = defaultdict(Counter)
-    for finding in findings:
-        if finding.fix and not finding.deliberate and finding.fix.place.path in named:
-            wanted[finding.fix.place.path][finding.fix] += 1
+    for fix in all_fixes:
+        wanted[fix.place.path][fix] += 1
     cured, warnings = 0, []
     for path, fixes in sorted(wanted.items()):
-        data, applied, declined = apply_fixes(path, workspace.read(path), fixes)
+        task = partial(apply_fixes, path, workspace.read(path), fixes)
+        data, applied, declined = on_large_stack(task)
         if applied:
             workspace.replace(path, data)
             cured += sum(fixes[fix] for fix in applied)

@@ -39,6 +39,8 @@ class Outcome:
     known: list[Finding] = field(default_factory=list)
     stale: int | None = None
     fixed: int = 0
+    # How many files could not be analysed while the rule that says so is off.
+    unread: int = 0
     # How many operations were compared, if runs were.
     operations: int | None = None
     notes: list[str] = field(default_factory=list)
@@ -62,7 +64,7 @@ class Linter:
         """Analyse, pass over what `baseline` knows, and test the rest in a `run`."""
         known = self._load_baseline(baseline)
         outcome = Outcome()
-        self._admit(self._analyse(include_low=run is not None), known, outcome)
+        self._admit(self._analyse(outcome, include_low=run is not None), known, outcome)
         if run is not None:
             self._confirm(run, known, outcome)
         if known is not None:
@@ -90,7 +92,7 @@ class Linter:
         limits = CompareSettings(
             settings.runs, settings.only_ops, settings.skip_ops, settings.max_ops
         )
-        static = in_order(self._analyse(include_low=True))
+        static = in_order(self._analyse(Outcome(), include_low=True))
         result = compare_runs(self.discovery.base, run, limits, static, self._progress)
         return Outcome(
             findings=list(result.findings),
@@ -126,13 +128,16 @@ class Linter:
             jobs=settings.jobs or _usable_cores(),
         )
 
-    def _analyse(self, *, include_low: bool) -> list[Finding]:
+    def _analyse(self, outcome: Outcome, *, include_low: bool) -> list[Finding]:
         """The selected, unsuppressed findings. With `include_low`, also those worth a test."""
         findings: list[Finding] = []
         # Inner projects go first: an outer one sees their files too, but with its own settings.
         for project in reversed(self.discovery.projects):
             request = self.request(project, include_low=include_low)
             found = self._find(project, request)
+            if UNREADABLE_FILE not in project.settings.codes:
+                # Or "no findings" would speak for files that nobody read.
+                outcome.unread += sum(finding.code == UNREADABLE_FILE for finding in found)
             sites = {(finding.place, finding.code) for finding in findings}
             findings += [f for f in self._unsuppressed(found) if (f.place, f.code) not in sites]
             findings += self._unsuppressed(self._unused_suppressions(project, request, found))

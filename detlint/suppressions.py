@@ -13,10 +13,9 @@ from detlint.syntax.masking import mask
 UNUSED_SUPPRESSION = "DET002"
 
 _DIRECTIVE = (
-    r"(?i)#\s*detlint\s*:\s*ignore(?P<file>-file)?(?:\s*\[(?P<selectors>[^\]]*)\]|(?=\s*(?:#|$)))"
-    r"|#\s*noqa\s*:\s*(?P<codes>[a-z]+\d+(?:[,\s]+[a-z]+\d+)*)"
+    r"#\s*detlint\s*:\s*ignore(?P<file>-file)?(?:\s*\[(?P<selectors>[^\]]*)\]|(?=\s*(?:#|$)))"
+    r"|#\s*(?i:noqa)\s*:\s*(?P<codes>[A-Z]+\d+(?:[,\s]+[A-Z]+\d+)*)"
 )
-_MENTION = re.compile(rb"det(?:lint\s*:|\d)")
 
 
 @dataclass(eq=False)
@@ -56,7 +55,8 @@ class Suppression:
 def may_hold_suppressions(data: bytes) -> bool:
     """A quick look at a file's bytes, which spares most files any decoding."""
     # Dropping NULs makes ASCII of UTF-16.
-    return _MENTION.search(data.replace(b"\0", b"").lower()) is not None
+    data = data.replace(b"\0", b"")
+    return b"detlint" in data or (b"DET" in data and b"noqa" in data.lower())
 
 
 def read_suppressions(path: str, text: str) -> list[Suppression]:
@@ -86,7 +86,7 @@ def _in_comment(path: str, text: str, offset: int, comment: str) -> Iterator[Sup
         start, end = (len(before) + index + 1 for index in directive.span())
         if directive["codes"]:
             # The other codes of a `noqa` belong to other linters.
-            selectors = re.findall(r"(?i)\bDET\d+", directive["codes"])
+            selectors = re.findall(r"\bDET\d+", directive["codes"])
         elif directive["selectors"] is None:
             selectors = ["ALL"]
         else:

@@ -66,6 +66,13 @@ def test_only_findings_reach_a_program_that_reads_the_output(project):
     assert "Checked 1 file: 1 error." in result.stderr
 
 
+def test_an_unread_file_is_mentioned_though_its_rule_is_off(project):
+    project.write({"a.py": BAD + "def (:\n"})
+    result = project.run("--select", "DET3")
+    assert result.exit_code == 0
+    assert "1 of them could not be analysed" in result.stdout
+
+
 def test_an_empty_folder_is_mentioned(project):
     result = project.run()
     assert result.exit_code == 0

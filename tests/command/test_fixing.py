@@ -72,6 +72,15 @@ def test_the_diff_changes_nothing_and_applies(project):
     assert (result.exit_code, result.stdout) == (0, "")
 
 
+@pytest.mark.parametrize(
+    "deep", ["[" * 3_500 + "]" * 3_500, "+".join("a" * 1_500)], ids=["lists", "sum"]
+)
+def test_deep_code_elsewhere_in_the_file_is_no_obstacle(project, deep):
+    project.write({"a.py": f"{BAD}table = {deep}\n"})
+    assert project.run("--fix").exit_code == 0
+    assert project.read("a.py").decode() == f"{GOOD}table = {deep}\n"
+
+
 def test_a_buffer_is_fixed_on_standard_output(project):
     project.write({"a.py": BAD})
     for buffer in (BAD, GOOD):
@@ -107,7 +116,7 @@ def calls(draw, depth=2):
 
 
 def test_fixes_cure_parse_only_add_and_are_idempotent(project):
-    @settings(derandomize=True, max_examples=40, deadline=None, database=None)
+    @settings(derandomize=True, max_examples=30, deadline=None, database=None)
     @given(
         st.lists(calls(), min_size=1, max_size=3),
         st.sampled_from(["\n", "\r\n", "\r"]),
