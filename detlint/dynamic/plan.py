@@ -7,12 +7,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from detlint.catalog import Catalog, load_catalog
-from detlint.catalog.schema import Dropout, Op
+from detlint.catalog.schema import Dropout, Op, Role
 from detlint.errors import UnreadableSourceError
 from detlint.finding import Finding, Place
 from detlint.source import decode_source
@@ -48,8 +48,10 @@ class NoTestError(Exception):
     """A run cannot test the finding, for the reason given."""
 
 
-def choose_test(finding: Finding) -> Test:
+def choose_test(finding: Finding, sources: Sources) -> Test:
     """Raises `NoTestError`."""
+    if finding.code == "DET201" and not finding.subject:
+        finding = replace(finding, subject=_export_at(finding.place, sources))
     framework = finding.subject.partition(".")[0]
     if framework in _OTHER_FRAMEWORKS:
         raise NoTestError(f"runs observe torch only, and this is {framework}")
@@ -88,7 +90,7 @@ def _program(finding: Finding, catalog: Catalog) -> Test:
         functions=[call for row in rows for call in row.calls],
         device="cuda",
         phase="backward",
-        unreached="the run made no convolution or attention call after this seed",
+        unreached="the run made no convolution or attention call with this seed",
         modes=("train",),
     )
 
@@ -104,18 +106,22 @@ def _uninitialized(finding: Finding, catalog: Catalog) -> Test:
 def _missing_eval(finding: Finding, catalog: Catalog) -> Test:
     functions = [call for entry in catalog.all(Dropout) for call in entry.calls]
     functions = [call for call in functions if call.rpartition(".")[0] in _ANNOUNCED]
-    exports = [
-        call
-        for entry in catalog.entries
-        for call in entry.calls
-        if "*" not in call and "export" in catalog.roles(call)
-    ]
+    exports = [finding.subject] if "export" in catalog.roles(finding.subject) else []
     return Test(
         "missing-eval",
-        functions=[*functions, *(call for call in exports if call == finding.subject)],
+        functions=[*functions, *exports],
         unreached="the run never called a model here",
         needs_rate=True,
     )
+
+
+def _export_at(place: Place, sources: Sources) -> str:
+    """The function that exports or traces a model, if the place is a call of one."""
+    callee = sources.line(place.path, place.line)[place.column - 1 :].partition("(")[0].strip()
+    exports = [
+        call for role in load_catalog().all(Role) if role.role == "export" for call in role.calls
+    ]
+    return next((call for call in exports if f".{call}".endswith(f".{callee}")), "")
 
 
 def _missing_train(finding: Finding, catalog: Catalog) -> Test:

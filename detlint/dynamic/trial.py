@@ -34,7 +34,7 @@ class Trial:
         self._tested = -1
         for site, finding in enumerate(findings):
             try:
-                self.tests[site] = (finding, choose_test(finding))
+                self.tests[site] = (finding, choose_test(finding, self.sources))
             except NoTestError as reason:
                 self.evidence.give_up(site, str(reason))
 

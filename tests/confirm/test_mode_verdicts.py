@@ -142,7 +142,7 @@ def run(tmp_path_factory):
         tmp_path_factory.mktemp("modes"),
         {"main.py": MAIN},
         **{name: flag("DET201") for name in MISSING_EVAL},
-        trace=flag("DET201", "torch.jit.trace"),
+        trace=flag("DET201"),
         **{name: flag("DET202") for name in ("second_epoch", "still_training")},
         **{name: flag("DET203") for name in ("not_called", "assigned", "already")},
         **{name: dropout() for name in ("helper", "forced", "zero", "train_only", "no_module")},

@@ -116,7 +116,11 @@ def unpool():
 def project(tmp_path_factory):
     return Project(
         tmp_path_factory.mktemp("ops"),
-        {"main.py": MAIN, "env/site-packages/kernels.py": KERNELS},
+        {
+            "main.py": MAIN,
+            "other.py": "«other_program|torch.manual_seed(0)»",
+            "env/site-packages/kernels.py": KERNELS,
+        },
         **{name: put() for name in ("unreached", "first", "chain", "thread", "checkpoint")},
         **{name: put() for name in ("inference", "invalid")},
         **{name: accumulate() for name in ("race", "small", "mode_on")},
@@ -129,7 +133,8 @@ def project(tmp_path_factory):
         layer=unpool(),
         up=flag("DET101", "torch.nn.Upsample", "interpolate.linear"),
         foreign=flag("DET103", "kernels.jitter"),
-        seed=flag("DET104", "torch.manual_seed"),
+        seed=flag("DET104", "torch.nn.Conv1d", "conv.backward"),
+        other_program=flag("DET104", "torch.nn.Conv1d", "conv.backward"),
         keras=flag("DET301", "keras.layers.Dropout"),
         rule=flag("DET999"),
     )
@@ -177,7 +182,7 @@ def test_a_cpu_run_never_clears_a_cuda_hazard(run, name):
     run.expect(name, "needs-gpu")
 
 
-@pytest.mark.parametrize("name", ["unreached", "idle"])
+@pytest.mark.parametrize("name", ["unreached", "idle", "other_program"])
 def test_what_never_ran_is_not_reached(run, name):
     run.expect(name, "not-reached")
 

@@ -57,6 +57,7 @@ def test_verdicts_and_untouched_generators(tmp_path, device, kernel_verdict):
     (tmp_path / "main.py").write_text(MAIN)
     program = [sys.executable, "main.py", device]
     options = ["--confirm", "--device", device, "--output-format", "json", "--no-cache"]
+    (tmp_path / "detlint.toml").write_text('torch-version = "2.13"')
     observed, plain = (
         subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
         for command in ([sys.executable, "-m", "detlint", *options, ".", "--", *program], program)

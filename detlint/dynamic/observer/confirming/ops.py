@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import functools
-import sys
 import time
 from collections.abc import Hashable
-from typing import Any
 
 import torch
 
-from ..guard.patching import rebind
 from .aside import aside
 from .budget import Budget, kind_of
 from .calls import Call, announces_indexing
@@ -115,24 +111,9 @@ class OpWatcher(Watcher):
 class ProgramWatcher(OpWatcher):
     """DET104 is about every convolution and fused attention of the program that seeds."""
 
-    def install(self) -> None:
-        super().install()
-        self.has_seeded = False
-        # A project may hold several programs, and only the one that runs is judged.
-        seed = torch.random.manual_seed
-
-        @functools.wraps(seed)
-        def manual_seed(*args: Any, **kwargs: Any) -> Any:
-            self.has_seeded |= self.site in self.session.locator.sites_on_stack(sys._getframe(1))
-            return seed(*args, **kwargs)
-
-        if self.site.subject.endswith(("torch.manual_seed", "torch.random.manual_seed")):
-            rebind([(seed, manual_seed)], within="torch")
-        else:
-            self.has_seeded = True
-
     def is_mine(self, call: Call) -> bool:
-        return self.has_seeded
+        # A project may hold several programs, and only the one that runs is judged.
+        return self.session.locator.is_loaded(self.site)
 
     def kind_of(self, values: tuple[object, ...], device: str) -> Hashable:
         """On a GPU the kernel is chosen by shape. Elsewhere one layer says all there is."""

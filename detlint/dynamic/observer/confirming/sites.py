@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import filecmp
+import inspect
 import os
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
@@ -60,6 +62,8 @@ class Locator:
         for site in sites:
             for path, span in site.places:
                 self._spans.setdefault(path, []).append((site, span))
+        self._loaded: set[Site] = set()
+        self._module_count = 0
         self._files: dict[str, _File] = {}
         # The value holds the code, so that its id is not used again.
         self._sites: dict[tuple[int, int], tuple[CodeType, tuple[Site, ...]]] = {}
@@ -92,6 +96,18 @@ class Locator:
         while self._file(frame).is_internal and frame.f_back is not None:
             frame = frame.f_back
         return frame
+
+    def is_loaded(self, site: Site) -> bool:
+        """Whether this process has imported or started the site's file."""
+        if site not in self._loaded and len(sys.modules) != self._module_count:
+            self._module_count = len(sys.modules)
+            names = {os.path.basename(path) for path in self._spans}
+            for module in list(sys.modules.values()):
+                # Not `getattr`, which would wake a lazily loaded module.
+                file = inspect.getattr_static(module, "__file__", None)
+                if isinstance(file, str) and os.path.basename(file) in names:
+                    self._loaded.update(each for each, _ in self._classify(file).spans)
+        return site in self._loaded
 
     def project_path(self, frame: FrameType) -> str | None:
         return self._file(frame).project_path
