@@ -45,7 +45,15 @@ def cache_file_in(folder: Path, identity: str) -> Path:
     """The store for one project and configuration, as this build of detlint analyses it."""
     package = Path(__file__).parent
     parts = [identity, sys.version]
-    for place in ("analysis", "catalog", "checks", "syntax", ".", rules_folder() / "catalog"):
+    for place in (
+        "analysis",
+        "analysis/listeners",
+        "catalog",
+        "checks",
+        "syntax",
+        ".",
+        rules_folder() / "catalog",
+    ):
         with os.scandir(package / place) as files:
             stats = ((file.name, file.stat()) for file in files if file.is_file())
             parts += sorted(f"{name} {stat.st_size} {stat.st_mtime_ns}" for name, stat in stats)

@@ -7,7 +7,7 @@ from detlint.analysis.facts import DropoutUse
 from detlint.analysis.formulas import IN_EVAL, Assumed, Formula, atoms, decide, needs_training
 from detlint.analysis.library_call import LibraryCall
 from detlint.analysis.run import Run
-from detlint.analysis.values import NONE, Instance, cases
+from detlint.analysis.values import Instance, cases
 from detlint.catalog.schema import Dropout
 
 
@@ -16,7 +16,7 @@ def note_call(run: Run, call: LibraryCall) -> None:
         assumed = _assumed_in_eval(run)
         if assumed is None or functions.is_training_code(run, run.stack):
             continue
-        rates = list(cases(call.bound.get(entry.rate, NONE), assumed)) if entry.rate else []
+        rates = list(cases(call.argument(entry.rate), assumed)) if entry.rate else []
         flags = [flag for flag, _ in cases(call.bound[entry.mode], assumed)] if entry.mode else []
         tested = [key for path in (assumed, *(path for _, path in rates)) for key in path]
         formulas = [key for key in tested if isinstance(key, Formula)]

@@ -51,6 +51,10 @@ _LONGEST_TEXT = 1_000
 
 def evaluate(run: Run, node: ir.Expr) -> Value:
     value = _EVALUATORS[type(node)](run, node)
+    if type(node) in run.watched:
+        for listener in run.listeners:
+            if type(node) in listener.expressions:
+                listener.evaluated(node, value)
     return settled(value, run.assumed) if type(value) is Gated else value
 
 
@@ -97,7 +101,11 @@ def _call(run: Run, node: ir.Call) -> Value:
         function = evaluate(run, target)
         return calls.call(run, function, arguments_of(run, node), run.site(node))
     receiver = evaluate(run, target.value)
-    return calls.call_method(run, receiver, target.name, arguments_of(run, node), run.site(node))
+    arguments, site = arguments_of(run, node), run.site(node)
+    result = calls.call_method(run, receiver, target.name, arguments, site)
+    for listener in run.listeners:
+        listener.called_method(receiver, target.name, arguments, site, result)
+    return result
 
 
 def _format(run: Run, node: ir.Format) -> Value:
@@ -150,8 +158,12 @@ def _arithmetic(run: Run, node: ir.Arithmetic) -> Value:
 def calculate(run: Run, name: str, left: Value, right: Value, site: Site) -> Value:
     """`left <name> right`."""
     if isinstance(left, Gated) and left.size <= 3:
-        return run.each(left, lambda one: _calculate(run, name, one, right, site))
-    return _calculate(run, name, left, right, site)
+        result = run.each(left, lambda one: _calculate(run, name, one, right, site))
+    else:
+        result = _calculate(run, name, left, right, site)
+    for listener in run.listeners:
+        listener.operated(name, [left, right], site, result)
+    return result
 
 
 def _calculate(run: Run, name: str, left: Value, right: Value, site: Site) -> Value:
@@ -187,6 +199,8 @@ def _comparison(run: Run, node: ir.Comparison) -> Value:
     pairs = zip(node.operators, values, values[1:], strict=False)
     results = [compare(run, name, left, right, site) for name, left, right in pairs]
     if len(results) == 1:
+        for listener in run.listeners:
+            listener.operated(node.operators[0], values, site, results[0])
         return results[0]
     truth: Truth = True
     for result in results:
@@ -239,12 +253,20 @@ def _slice(run: Run, node: ir.Slice) -> Value:
 
 
 def _attribute(run: Run, node: ir.Attribute) -> Value:
-    return attributes.read(run, evaluate(run, node.value), node.name, run.site(node))
+    owner, site = evaluate(run, node.value), run.site(node)
+    result = attributes.read(run, owner, node.name, site)
+    for listener in run.listeners:
+        listener.reading(owner, node.name, site, result)
+    return result
 
 
 def _subscript(run: Run, node: ir.Subscript) -> Value:
     value, index = evaluate(run, node.value), evaluate(run, node.index)
-    return containers.read_item(run, value, index, run.site(node))
+    site = run.site(node)
+    result = containers.read_item(run, value, index, site)
+    for listener in run.listeners:
+        listener.reading(value, index, site, result)
+    return result
 
 
 _EVALUATORS: dict[type, Callable[[Run, Any], Value]] = {

@@ -71,5 +71,5 @@ def _note_top_level(
     index.does_work |= bool(
         (_WORK.search if is_compound else _WORK.match)(masked, chunk.start, chunk.end)
     )
-    if triggers.has_import_effect(chunk):
+    if triggers.has_import_effect(chunk, text):
         index.effects.append(chunk.start)

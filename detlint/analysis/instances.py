@@ -6,6 +6,7 @@ from detlint.analysis import calls, containers, definitions, functions, modes, p
 from detlint.analysis.run import Run
 from detlint.analysis.values import (
     INHERIT,
+    ITEMS,
     MODE,
     Arguments,
     Class,

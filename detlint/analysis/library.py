@@ -43,8 +43,6 @@ from detlint.catalog.schema import Driver, Layer, Model, ModeSwitch, Result, Rol
 
 def call_library(run: Run, callee: External, arguments: Arguments, site: Site) -> Value:
     name, receiver = callee.name, callee.receiver
-    if name in python_functions.FUNCTIONS:
-        return python_functions.FUNCTIONS[name](run, arguments, site)
     owner, _, method = name.rpartition(".")
     if receiver is None and arguments.positional and "module" in run.catalog.roles(owner):
         # As in `nn.Module.train(self, mode)`.
@@ -57,7 +55,19 @@ def call_library(run: Run, callee: External, arguments: Arguments, site: Site) -
     if receiver is not None:
         arguments = arguments.with_positional([receiver, *arguments.positional])
     call = LibraryCall(run.catalog, name, arguments, site, receiver is not None)
-    if isinstance(receiver, Holder) and owner.startswith("torch.nn."):
+    for listener in run.listeners:
+        listener.calling(call)
+    result = _perform(run, call, receiver)
+    for listener in run.listeners:
+        listener.called(call, result)
+    return result
+
+
+def _perform(run: Run, call: LibraryCall, receiver: Value | None) -> Value:
+    name = call.name
+    if name in python_functions.FUNCTIONS:
+        return python_functions.FUNCTIONS[name](run, call.arguments, call.site)
+    if isinstance(receiver, Holder) and name.startswith("torch.nn."):
         return module_methods.call_module_method(run, receiver, call)
     if not run.catalog.about(name):
         return _call_unlisted(run, call)

@@ -44,6 +44,8 @@ def run_loop(run: Run, node: ir.Loop) -> None:
         run.merge([*ends, run.here()] if run.live else ends)
 
     subject = expressions.evaluate(run, node.subject)
+    for listener in run.listeners:
+        listener.iterating(subject, node)
     is_selective = isinstance(subject, Collection) and subject.selective
     items = _passes(run, subject) if node.target else None
     start = run.here()
@@ -140,7 +142,10 @@ def _run_clauses(
             containers.put(run, result, key, expressions.evaluate(run, node.element))
         return
     clause = clauses[0]
-    items = _passes(run, expressions.evaluate(run, clause.iterable))
+    subject = expressions.evaluate(run, clause.iterable)
+    for listener in run.listeners:
+        listener.iterating(subject, node)
+    items = _passes(run, subject)
     for element in items.values:
         run.steps_left -= 1
         statements.assign(run, clause.target, element, run.site(clause.target))

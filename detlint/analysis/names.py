@@ -137,10 +137,10 @@ def _finish_variable(run: Run, scope: Frame, name: str, binders: list[Chunk]) ->
 
 def _run_quietly(run: Run, scope: Frame, chunk: Chunk) -> None:
     """Runs a chunk for its names alone. Out of its order, it is no evidence for a finding."""
-    evidence = run.facts, run.reached, run.unused
-    run.facts, run.reached, run.unused = Facts(), {}, {}
+    evidence = run.facts, run.reached, run.unused, run.is_quiet
+    run.facts, run.reached, run.unused, run.is_quiet = Facts(), {}, {}, True
     run_chunk(run, scope, chunk)
-    run.facts, run.reached, run.unused = evidence
+    run.facts, run.reached, run.unused, run.is_quiet = evidence
     run.live = True
 
 

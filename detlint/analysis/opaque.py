@@ -32,6 +32,8 @@ from detlint.analysis.values import (
 
 
 def call_unknown(run: Run, callee: Unknown, arguments: Arguments, site: Site) -> Value:
+    if callee.maker and run.catalog.knows(method := f"{callee.maker}.__call__", exactly=True):
+        return library.call_library(run, External(method, callee), arguments, site)
     if modes.may_be_model(run, callee) and arguments.values():
         return model_calls.call_model(run, callee, arguments, site)
     result = calls.call_unseen(run, callee.label, arguments, site)

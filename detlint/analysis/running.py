@@ -20,7 +20,7 @@ from detlint.analysis.entries import TOP_LEVEL, Entry, EntryResult, Observation
 from detlint.analysis.parameters import unknown_arguments
 from detlint.analysis.project import Project
 from detlint.analysis.run import Frame, Run
-from detlint.analysis.values import Class, Function, Instance, Site, Value, contents
+from detlint.analysis.values import NONE, Class, Function, Instance, Site, Value, contents
 from detlint.checks import run_checks
 from detlint.checks.unreadable_file import unreadable
 from detlint.syntax.outline import Chunk
@@ -32,12 +32,15 @@ def analyse_entry(project: Project, entry: Entry) -> EntryResult:
     run = Run(project, entry)
     scope = names.module_scope(run, project.file(entry.path))
     with run.entering(scope):
+        result: Value = NONE
         if entry.start == TOP_LEVEL:
             _run_top_level(run, scope)
         else:
             _run_imports(run)
-            _run_function(run, scope, scope.members)
+            result = _run_function(run, scope, scope.members)
         run.live = True
+        for listener in run.listeners:
+            listener.finished(result)
         _run_unused(run)
         ops.judge_uncalled_layers(run)
         observations = list(run_checks(run))
@@ -90,7 +93,7 @@ def _run_imports(run: Run) -> None:
     names.run_import_effects(run, run.entry.path)
 
 
-def _run_function(run: Run, scope: Frame, chunks: list[Chunk]) -> None:
+def _run_function(run: Run, scope: Frame, chunks: list[Chunk]) -> Value:
     """Defines the entry's function, within its class if it has one, and calls it."""
     chunk = next(one for one in chunks if one.start <= run.entry.start < one.end)
     names.member(run, scope, chunk.name)
@@ -100,12 +103,11 @@ def _run_function(run: Run, scope: Frame, chunks: list[Chunk]) -> None:
         names.run_chunk(run, scope, chunk)
     value = scope.cells.get(chunk.name)
     if isinstance(value, Class):
-        _run_function(run, value.scope, chunk.members)
-    elif isinstance(value, Function):
-        _call_on_its_own(run, value, scope.cls)
+        return _run_function(run, value.scope, chunk.members)
+    return _call_on_its_own(run, value, scope.cls) if isinstance(value, Function) else NONE
 
 
-def _call_on_its_own(run: Run, function: Function, cls: Class | None) -> None:
+def _call_on_its_own(run: Run, function: Function, cls: Class | None) -> Value:
     receiver: Value | None = None
     if cls is not None and function.kind != "staticmethod":
         receiver = cls if function.kind == "classmethod" else instances.symbolic_instance(run, cls)
@@ -114,11 +116,12 @@ def _call_on_its_own(run: Run, function: Function, cls: Class | None) -> None:
         if function.name == "__init__" and function.owner is cls:
             instances.materialize(run, receiver)
             memory.run_methods_that_use_it(run, receiver)
-            return
+            return receiver
         _prepare(run, receiver, cls, function)
     result = functions.invoke(run, replace(function, receiver=receiver), unknown_arguments(), None)
     outputs.note_escaped([result])
     memory.note_filled([value for value in contents([result]) if not _is_kept(value)])
+    return result
 
 
 def _is_kept(value: Value) -> bool:

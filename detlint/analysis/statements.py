@@ -39,10 +39,15 @@ def assign(run: Run, target: ir.Expr, value: Value, site: Site) -> None:
         owner = expressions.evaluate(run, target.value)
         if target.name == "training":
             modes.note_idle_switch(run, owner, target, value, site)
+        for listener in run.listeners:
+            listener.assigning(owner, target.name, value, site)
         attributes.write(run, owner, target.name, value, site)
     elif isinstance(target, ir.Subscript):
         owner = expressions.evaluate(run, target.value)
-        containers.write_item(run, owner, expressions.evaluate(run, target.index), value, site)
+        key = expressions.evaluate(run, target.index)
+        for listener in run.listeners:
+            listener.assigning_item(owner, key, value, site)
+        containers.write_item(run, owner, key, value, site)
     elif isinstance(target, ir.Sequence):
         starred = [i for i, item in enumerate(target.items) if isinstance(item, ir.Starred)]
         parts = containers.unpack(run, value, len(target.items), starred[0] if starred else None)
@@ -56,7 +61,10 @@ def _evaluate(run: Run, node: ir.Evaluate) -> None:
         owner = expressions.evaluate(run, expression.value)
         modes.note_idle_switch(run, owner, expression, None, run.site(node))
         return
-    for call in sources_of([expressions.evaluate(run, expression)]):
+    value = expressions.evaluate(run, expression)
+    for listener in run.listeners:
+        listener.discarded(value, run.site(node))
+    for call in sources_of([value]):
         call.is_discarded |= call.site == run.site(expression)
 
 

@@ -18,7 +18,8 @@ from detlint.analysis.values import (
     cases,
     constant,
 )
-from detlint.catalog.schema import Seeder, Switch
+from detlint.catalog.schema_randomness import Seeder
+from detlint.catalog.schema_switches import Switch
 
 TORCH_MODE = "torch.mode"
 

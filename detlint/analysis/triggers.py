@@ -7,9 +7,12 @@ import re
 from collections.abc import Iterable
 
 from detlint.analysis.entries import Interest
+from detlint.analysis.listener import listener_classes
 from detlint.catalog import Catalog
 from detlint.catalog.conditions import parameters_in, parse_condition
-from detlint.catalog.schema import Dropout, Layer, ModeSwitch, Op, Role, Seeder, Switch
+from detlint.catalog.schema import Dropout, Layer, ModeSwitch, Op, Role
+from detlint.catalog.schema_randomness import Seeder
+from detlint.catalog.schema_switches import Switch
 from detlint.syntax.outline import Chunk
 
 _MODE_WORDS = frozenset({"eval(", "train(", "self.eval(", "self.train(", ".training="})
@@ -63,6 +66,7 @@ class Triggers:
         self.worth_following = (
             self.switching | self._dropout | plain_ops | {"self.training", "training", "backward("}
         )
+        self._listeners = [(kind, kind.trigger_words(catalog)) for kind in listener_classes()]
         self.renamable = frozenset(
             functions | with_role("gradients-off") | catalog.last_names(catalog.all(Layer))
         )
@@ -112,7 +116,9 @@ class Triggers:
     def is_renamable(self, name: str) -> bool:
         return name in self.renamable
 
-    def has_import_effect(self, chunk: Chunk) -> bool:
+    def has_import_effect(self, chunk: Chunk, text: str) -> bool:
+        if any(kind.acts_on_import(self.catalog, chunk, text) for kind, _ in self._listeners):
+            return True
         if not self._settings.isdisjoint(chunk.words):
             return True
         calls = (word for word in chunk.words if word.endswith("("))
@@ -145,6 +151,9 @@ class Triggers:
             interest |= Interest.LAYERS
         if self._may_run_a_model(chunk, masked):
             interest |= Interest.MODES
+        for kind, triggers in self._listeners:
+            if not triggers.isdisjoint(words) and kind.is_interested(self.catalog, chunk, text):
+                interest |= Interest.OPS
         return interest
 
     def _has_op(self, chunk: Chunk, text: str) -> bool:

@@ -9,15 +9,16 @@ from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar
 
-from detlint.catalog import schema
+from detlint.catalog import schema, schema_randomness, schema_switches
 from detlint.catalog.conditions import parameters_in
-from detlint.catalog.schema import TABLES, Entry, Library, Op, Role, RoleName, version_key
+from detlint.catalog.schema import Entry, Library, Op, Role, RoleName, version_key
 from detlint.catalog.signature import DEFAULT_SIGNATURE, Signature, parse_signature
 from detlint.catalog.validation import convert, fail, fail_unknown
 from detlint.resources import rules_folder
 
 E = TypeVar("E", bound=Entry)
 _ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
+TABLES = schema.TABLES | schema_switches.TABLES | schema_randomness.TABLES
 _OTHER_TABLES = ("signatures", "aliases", "vocabulary", "library")
 
 
@@ -157,7 +158,7 @@ class Catalog:
         if isinstance(entry, Op):
             read["varies_when"] = parameters_in(entry.varies_when)
         elif isinstance(entry, schema.Dropout):
-            read |= {"rate": {entry.rate}, "mode": {entry.mode}}
+            read |= {"rate": {entry.rate.partition(".")[0]}, "mode": {entry.mode}}
         elif isinstance(entry, schema.ModeSwitch | schema.Wrapper):
             read["model"] = {entry.model.partition(".")[0]}
         signatures = [self._signatures[call] for call in entry.calls if call in self._signatures]

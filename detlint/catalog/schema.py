@@ -159,27 +159,6 @@ class Dropout(Entry):
     active: bool = True
 
 
-@dataclass(frozen=True, kw_only=True)
-class Seeder(Entry):
-    """A call that seeds global generators."""
-
-    generators: tuple[str, ...]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Switch(Entry):
-    """A call, or an assignment to an attribute in `calls`, that sets determinism switches.
-
-    In `sets`, an assignment's right side is named `value`.
-    """
-
-    sets: dict[str, Condition] = field(default_factory=dict)
-    # The switch whose value a call returns, or an attribute holds.
-    reads: str = ""
-    # The switches go back to their earlier values at the end of a `with` block.
-    scoped: bool = False
-
-
 RoleName = Literal[
     "accumulates",
     "backward",
@@ -251,8 +230,6 @@ TABLES: dict[str, type[Entry]] = {
     "hook": Hook,
     "driver": Driver,
     "dropout": Dropout,
-    "seeder": Seeder,
-    "switch": Switch,
     "role": Role,
     "result": Result,
 }

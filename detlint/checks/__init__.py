@@ -1,8 +1,9 @@
-"""One short module for each rule: facts in, findings out."""
+"""One short module for each rule: facts in, findings out. Its `check(run)` is found by name."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -10,20 +11,17 @@ if TYPE_CHECKING:
     from detlint.analysis.entries import Observation
     from detlint.analysis.run import Run
 
-# Each of these modules has `check(run)`. They are named, not imported, because a run that finds
-# its answers in the cache needs none of them.
-_CHECKS = (
-    "varying_op",
-    "determinism_not_requested",
-    "uninitialized_memory",
-    "missing_eval",
-    "missing_train",
-    "ineffective_mode_switch",
-    "dropout_in_eval",
-    "unregistered_layer",
-)
+
+@cache
+def _checks() -> list[Callable[[Run], Iterator[Observation]]]:
+    # Imported late, because a run that finds its answers in the cache needs none of them.
+    from pkgutil import iter_modules
+
+    names = sorted(module.name for module in iter_modules(__path__))
+    modules = (import_module(f"{__name__}.{name}") for name in names)
+    return [module.check for module in modules if hasattr(module, "check")]
 
 
 def run_checks(run: Run) -> Iterator[Observation]:
-    for name in _CHECKS:
-        yield from import_module(f"{__name__}.{name}").check(run)
+    for check in _checks():
+        yield from check(run)
