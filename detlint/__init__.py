@@ -1,6 +1,7 @@
 """A linter for ML code that gives different answers on different runs."""
 
-from typing import TYPE_CHECKING
+# Not imported from `typing`: `__main__` must clean `sys.path` before anything is imported.
+TYPE_CHECKING = False
 
 if TYPE_CHECKING:
     from detlint.api import (

@@ -50,6 +50,10 @@ def decode(data: bytes, *, cookie: bool = False) -> Decoded:
         raise UnreadableSourceError(f"the file cannot be decoded as {encoding}") from None
 
 
+def with_plain_line_ends(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
 def _declared_encoding(data: bytes) -> str:
     head = _FIRST_TWO_LINES.match(data)
     if head is None or b"coding" not in head[0]:

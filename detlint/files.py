@@ -6,7 +6,7 @@ import contextlib
 import os
 from pathlib import Path
 
-from detlint.encoding import decode
+from detlint.encoding import decode, with_plain_line_ends
 from detlint.errors import DetlintError, UnreadableSourceError
 
 
@@ -26,7 +26,7 @@ def read_text(path: Path) -> str:
         raise DetlintError(f"cannot read {shown_path(path)}: {error.strerror}") from None
     except UnreadableSourceError as error:
         raise DetlintError(f"{shown_path(path)}:{error.line}: {error.reason}") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return with_plain_line_ends(text)
 
 
 def read_text_leniently(path: str | Path) -> str:
@@ -37,9 +37,10 @@ def read_text_leniently(path: str | Path) -> str:
     except OSError:
         return ""
     try:
-        return decode(data).text
+        text = decode(data).text
     except UnreadableSourceError:
-        return data.decode("utf-8", "surrogateescape")
+        text = data.decode("utf-8", "surrogateescape")
+    return with_plain_line_ends(text)
 
 
 def write_atomically(path: Path, data: bytes) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from detlint.encoding import decode
+from detlint.encoding import decode, with_plain_line_ends
 from detlint.finding import Place
 
 # Python starts to count a line's indentation again after a form feed.
@@ -104,6 +104,5 @@ def _notebook_source(data: bytes) -> Source:
 
 
 def _clean(text: str) -> str:
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = with_plain_line_ends(text)
     return text if text.endswith("\n") else text + "\n"

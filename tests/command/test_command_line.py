@@ -9,6 +9,7 @@ import pytest
 from snippets import BAD, CHECKOUT, DOUBTFUL, GOOD, TWO_FILES, WARNING
 
 import detlint
+from detlint.console import Console
 from detlint.registry import all_rules
 
 COMMAND = [sys.executable, "-m", "detlint"]
@@ -118,6 +119,17 @@ def test_colour_on_a_terminal(project, no_color):
     assert (b"\x1b[" in output) == (not no_color)
 
 
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_progress_shows_on_a_terminal_only_and_is_wiped(monkeypatch, capsys, is_terminal):
+    monkeypatch.setattr("detlint.console._PATIENCE_SECONDS", 0)
+    console = Console()
+    console.err.is_terminal = is_terminal
+    console.progress("Reading", 1, 4)
+    console.progress("Reading", 4, 4)
+    drawn = "\r\x1b[KReading [######------------------] 1/4\r\r\x1b[K"
+    assert capsys.readouterr() == ("", drawn if is_terminal else "")
+
+
 def test_a_closed_pipe_keeps_the_status(project):
     project.write({"a.py": BAD})
     reader, writer = os.pipe()
@@ -136,7 +148,7 @@ def test_a_terminal_that_is_not_utf8(project):
 
 
 def test_a_warm_run_imports_neither_libcst_nor_torch_nor_the_users_code(project):
-    project.write({"a.py": BAD + "\nopen('ran', 'w')\n"})
+    project.write(dict.fromkeys(["a.py", "click.py", "json.py"], BAD + "\nopen('ran', 'w')\n"))
     project.run()
     result = subprocess.run([sys.executable, "-X", "importtime", *COMMAND[1:]], capture_output=True)
     imported = {line.rpartition(b"|")[2].strip() for line in result.stderr.splitlines()}

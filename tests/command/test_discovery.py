@@ -123,6 +123,7 @@ LOCK = '[[package]]\nname = "{}"\nversion = "{}"\n\n'
             "# torch==1.0\ntorch>=2.1\npytorch-lightning==2.2\nk-torch==1.1",
             None,
         ),
+        ("requirements.txt", "# Pins\rtorch==2.1.0\r", (2, 1)),
         ("requirements-gpu.txt", "torch ~= 2.4.0", (2, 4)),
         ("requirements/base.txt", "torch~=2.4", None),
         ("pyproject.toml", 'dependencies = ["numpy", "torch[opt]==2.6.*"]', (2, 6)),
