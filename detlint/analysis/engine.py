@@ -6,6 +6,7 @@ import json
 import os
 import time
 
+from detlint.analysis.entries import Program
 from detlint.analysis.setting import Setting
 from detlint.cache import Cache, Row, cache_file_in, digest_of
 from detlint.errors import UnreadableSourceError
@@ -19,6 +20,20 @@ _SETTLING_NANOSECONDS = 2_000_000_000
 
 def find_faults(request: Request, progress: Progress | None = None) -> list[Finding]:
     """The selected findings that have their place, or a related one, in a named file."""
+    return _wanted(_analyse(request, progress, needs_programs=False)[0], request, request.named)
+
+
+def find_programs(request: Request, progress: Progress | None = None) -> list[Program]:
+    """The named scripts and notebooks, each with the selected findings in its way."""
+    everywhere = frozenset(request.files)
+    return [
+        program._replace(findings=_wanted(program.findings, request, everywhere))
+        for program in _analyse(request, progress, needs_programs=True)[1]
+        if program.path in request.named
+    ]
+
+
+def _analyse(request: Request, progress: Progress | None, needs_programs: bool) -> tuple[list[Finding], list[Program]]:
     identity = f"{request.root} {json.dumps(request.extensions, sort_keys=True, default=str)}"
     cache_file = cache_file_in(request.cache_dir, identity) if request.cache_dir else None
     setting = Setting(
@@ -33,20 +48,21 @@ def find_faults(request: Request, progress: Progress | None = None) -> list[Find
         digest_of(json.dumps([digests, request.torch_version])),
     )
     rows = [] if stamps == known else [Row("", "stamps", "", json.dumps(stamps))]
-    if (cached := cache.get("", key, tag)) is not None:
+    programs: list[Program] = []
+    if not needs_programs and (cached := cache.get("", key, tag)) is not None:
         findings = [finding_from_json(fields) for fields in json.loads(cached)]
     else:
         from detlint.analysis.pipeline import Pipeline
 
         pipeline = Pipeline(setting, cache, digests, request.include_low, request.jobs, progress)
-        findings = pipeline.run()
+        findings, programs = pipeline.run(), pipeline.programs
         rows += pipeline.rows
         if pipeline.is_sound:
             rows.append(Row("", key, tag, json.dumps([finding_to_json(f) for f in findings])))
     if rows:
         cache.save(rows, [path for path, (_, old) in known.items() if digests.get(path) != old])
     cache.close()
-    return [finding for finding in findings if _is_wanted(finding, request)]
+    return findings, programs
 
 
 def _stamp(setting: Setting, path: str, known: list[str] | None) -> list[str]:
@@ -64,10 +80,11 @@ def _stamp(setting: Setting, path: str, known: list[str] | None) -> list[str]:
         return ["", digest_of(str(error))]
 
 
-def _is_wanted(finding: Finding, request: Request) -> bool:
-    if finding.code not in request.codes or (
-        finding.confidence == "low" and not request.include_low
-    ):
-        return False
-    places = (finding.place, *(related.place for related in finding.related))
-    return any(place.path in request.named for place in places)
+def _wanted(findings: list[Finding], request: Request, paths: frozenset[str]) -> list[Finding]:
+    return [
+        finding
+        for finding in findings
+        if finding.code in request.codes
+        and (request.include_low or finding.confidence != "low")
+        and any(place.path in paths for place in (finding.place, *(r.place for r in finding.related)))
+    ]

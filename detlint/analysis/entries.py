@@ -65,6 +65,14 @@ class Observation(NamedTuple):
     held_as: tuple[str, ...] = ()
 
 
+class Program(NamedTuple):
+    """A script or notebook, with the findings that its own run comes to."""
+
+    path: str
+    summary: dict[str, Any]
+    findings: list[Finding]
+
+
 @dataclass
 class EntryResult:
     observations: list[Observation] = field(default_factory=list)
@@ -75,6 +83,8 @@ class EntryResult:
     switches_given_model: bool = False
     # For a program: whether it turns deterministic mode on.
     is_deterministic: bool = False
+    # For a program: what its listeners say of it.
+    summary: dict[str, Any] = field(default_factory=dict)
 
     def encode(self) -> str:
         observations = [[finding_to_json(o.finding), *o[1:]] for o in self.observations]

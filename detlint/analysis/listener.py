@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 from importlib import import_module
 from pkgutil import iter_modules
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from detlint.analysis.library_call import LibraryCall
@@ -76,6 +76,10 @@ class Listener:
 
     def finished(self, result: Value) -> None:
         """The entry's own code has ended, with this result."""
+
+    def summary(self) -> dict[str, Any]:
+        """JSON values that describe a program, for `--summary`."""
+        return {}
 
 
 @cache

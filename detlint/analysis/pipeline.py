@@ -6,7 +6,7 @@ import gc
 import json
 from collections.abc import Mapping
 
-from detlint.analysis.entries import Entry, EntryResult, Observation
+from detlint.analysis.entries import Entry, EntryResult, Observation, Program
 from detlint.analysis.index import FileIndex
 from detlint.analysis.planner import Planner
 from detlint.analysis.pool import Pool, Task
@@ -33,6 +33,7 @@ class Pipeline:
         progress: Progress | None,
     ) -> None:
         self.rows: list[Row] = []
+        self.programs: list[Program] = []
         # A crash may not happen again, so a run that had one is not remembered.
         self.is_sound = True
         self._setting = setting
@@ -55,14 +56,17 @@ class Pipeline:
                 self._pool.share((dict(self._digests), encoded, has_effects))
                 context = [list(indexes), has_effects, self._setting.torch_version]
                 self._tag = digest_of(json.dumps(context))
-                findings = Planner(survey, self._include_low, self._analyse).findings()
+                planner = Planner(survey, self._include_low, self._analyse)
+                findings = planner.findings()
         finally:
             if was_collecting:
                 gc.enable()
         findings += [
             unreadable(path, *index.error) for path, index in indexes.items() if index.error
         ]
-        return sorted(findings, key=lambda finding: (finding.place[:5], finding.code))
+        findings.sort(key=lambda finding: (finding.place[:5], finding.code))
+        self.programs = planner.programs(findings)
+        return findings
 
     def _index_files(self) -> dict[str, str]:
         cached = {

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from detlint.analysis.entries import TOP_LEVEL, Entry, EntryResult, Interest, Observation
+from detlint.analysis.entries import TOP_LEVEL, Entry, EntryResult, Interest, Observation, Program, function_id
 from detlint.analysis.merging import Root, merge
 from detlint.analysis.survey import Survey, Unit
 from detlint.finding import Finding
@@ -33,6 +33,23 @@ class Planner:
             if round_number == _MOST_ROUNDS - 1 or not self._add_callers():
                 break
         return merge(self._survey, [self._roots[key] for key in sorted(self._roots)])
+
+    def programs(self, findings: list[Finding]) -> list[Program]:
+        """The programs, each with those of the final findings that lie on its way."""
+        found = []
+        for root in self._roots.values():
+            if root.entry.is_program:
+                path, result = root.entry.path, root.result
+                seen = {observation.finding.place for observation in result.observations}
+                # A model's own dropout and memory are judged by the entries of its methods.
+                own = [
+                    finding
+                    for finding in findings
+                    if finding.place in seen
+                    or (finding.code.startswith(("DET3", "DET105")) and function_id(finding.place.path, finding.scope) in result.reached)
+                ]
+                found.append(Program(path, result.summary, own))
+        return found
 
     def _plant_seeds(self) -> None:
         survey = self._survey

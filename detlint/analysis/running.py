@@ -54,6 +54,7 @@ def analyse_entry(project: Project, entry: Entry) -> EntryResult:
         observations,
         run.reached,
         switches_given_model=run.facts.switches_given_model,
+        summary={k: v for one in run.listeners if entry.is_program for k, v in one.summary().items()},
         is_deterministic=any(value != 0 for value, _ in settings),
     )
 
