@@ -145,23 +145,24 @@ def test_unseeded_weights_count_once_they_are_used(project):
 def test_pythons_random_is_not_taken_for_a_timing(project):
     finding = project.difference("""
         import random, time
-        model, started = nn.Linear(4, 4), time.time()
-        batch = torch.tensor([random.random() for _ in range(4)])  # here
-        model(batch * 2)  # used
+        started = torch.tensor(time.time(), dtype=torch.float64)
+        print(torch.tensor([random.random() for _ in range(4)]))  # here
         """)
     assert "other data came in" in finding.message
     assert "Python's `random` was in another state" in finding.message
     assert "random.seed" in finding.help
-    assert project.line("used") in related_lines(finding)
 
 
-def test_the_order_of_a_set(project):
+def test_the_order_of_a_set_is_followed_to_the_model(project):
     finding = project.difference("""
+        import time
         labels = {name: n for n, name in enumerate({f"class {n}" for n in range(40)})}
         é = torch.tensor([labels[name] for name in sorted(labels)])  # here
+        nn.Embedding(41, 2)(é + 1)  # used
         """)
     assert "other data came in from Python" in finding.message
     assert "the order of a set" in finding.help
+    assert project.line("used") in related_lines(finding)
     assert finding.place.column == (5 if sys.version_info >= (3, 11) else 1)
 
 

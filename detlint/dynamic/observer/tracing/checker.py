@@ -55,6 +55,9 @@ class Checker:
         self._send = send
         self._excused: set[tuple[Excuse, int]] = set()
         self._worker_seed: Site | None = None
+        self._previous = Entry(0, 0, 0, 0, 0, 0, (), ())
+        # Which of Python's and NumPy's generators moved since the previous operation.
+        self._just_drawn: list[str] = []
         # The last excused difference that Python has looked at, and so may have acted on.
         self._read_out: Difference | None = None
 
@@ -83,6 +86,7 @@ class Checker:
 
     def check(self, call: Call, entry: Entry, first: Entry | None) -> Difference | None:
         """The difference to report, if this operation shows one."""
+        previous, self._previous = self._previous, entry
         if first is None or first.op != entry.op:
             return self._other_path(call, entry, first)
         if first.outputs == entry.outputs:
@@ -92,6 +96,7 @@ class Checker:
             return None
         if first.site != entry.site:
             return self._other_path(call, entry, first)
+        self._just_drawn = _other_generators(entry, previous)
         return self._other_outputs(call, entry, first)
 
     def _now(self, call: Call) -> Moment:
@@ -182,7 +187,8 @@ class Checker:
         if self._stack.initialises_weights(call.frame):
             return Difference("data", moment, details, Excuse.INITIAL_WEIGHTS)
         is_sample = moment.activity is not None or source in ("loader", "unordered-loader")
-        timing = not is_sample and self._stack.clock_in_use(call.frame)
+        is_random = any(name in self._just_drawn for name in details["generators"])
+        timing = not (is_sample or is_random) and self._stack.clock_in_use(call.frame)
         return Difference("data", moment, details, Excuse.TIMING if timing else None)
 
 

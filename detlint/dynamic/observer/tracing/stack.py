@@ -118,11 +118,13 @@ class Stack:
         return Owner.PROJECT if path.startswith(self._root) else Owner.OTHER_SCRIPT
 
     def clock_in_use(self, frame: FrameType) -> bool:
-        """Whether the project's loaded code, or a library on the stack, reads a clock."""
-        running = {f.f_code.co_filename for f in frames(frame)}
-        files = {name for name in running if self._owner(name) <= Owner.LIBRARY}
-        if any(map(self._mentions_clock, files)):
-            return True
+        """Whether the project's loaded code, or a library that it has called, reads a clock."""
+        for f in frames(frame):
+            owner = self._owner(f.f_code.co_filename)
+            if owner <= Owner.LIBRARY and self._mentions_clock(f.f_code.co_filename):
+                return True
+            if owner is Owner.PROJECT:
+                break
         modules = [m for m in list(sys.modules.values()) if type(m) is type(sys)]
         loaded = (name for m in modules if isinstance(name := vars(m).get("__file__"), str))
         return any(self._owner(n) is Owner.PROJECT and self._mentions_clock(n) for n in loaded)
