@@ -222,7 +222,9 @@ class _Evaluation:
         patterns = {getattr(part, "pattern", "") for part in parts}
         if "unique" in patterns or any(getattr(part, "dtype", None) == "bool" for part in parts):
             return False
-        return False if patterns == {"column"} and self.known.get("dim") != 0 else None
+        if patterns == {"column"} and self.known.get("dim") != 0:
+            return False
+        return True if patterns == {"repeating"} else None
 
     def _all_ones(self, size: object) -> bool | None:
         if isinstance(size, Collection):

@@ -48,8 +48,13 @@ def hook_for(run: Run, cls: Class, method: str) -> Hook | None:
 
 
 def enter_hook(run: Run, model: Instance, hook: Hook, site: Site) -> None:
-    mode = layers.named_mode(hook.mode, site, model)
-    modes.force(run, model, mode)
+    assert model.cls is not None
+    found = (definitions.find_member(run, model.cls, name) for name in hook.replaced_by)
+    own = next((method for method in found if isinstance(method, Function)), None)
+    if own is None:
+        modes.force(run, model, layers.named_mode(hook.mode, site, model))
+    else:
+        calls.call_method(run, model, own.name, Arguments(), site)
     run.write(run.switches, GRADIENTS, Const(hook.gradients, site=site))
 
 

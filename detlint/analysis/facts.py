@@ -152,5 +152,5 @@ class Facts:
     gpu_use: Site | None = None
     # Every value that each switch is given, with where.
     switch_settings: dict[str, list[tuple[object, Site]]] = field(default_factory=dict)
-    # The entry switches a model that its caller owns.
-    switches_given_model: bool = False
+    # Models that the entry switches, and that its caller owns.
+    switched_for_caller: list[Holder] = field(default_factory=list)

@@ -66,6 +66,7 @@ class Formulas:
     def choice(self, test: Truth, yes: Truth, no: Truth) -> Truth:
         if isinstance(test, bool):
             return yes if test else no
+        yes, no = True if yes is test else yes, False if no is test else no
         if yes is no:
             return yes
         if yes is True and no is False:

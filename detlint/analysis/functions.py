@@ -37,6 +37,8 @@ from detlint.analysis.values import (
 )
 
 _DEEPEST = 60
+# Outside programs, how deep calls are followed that no trigger word points to.
+_DEEPEST_ON_A_HUNCH = 4
 # A function this short costs less to parse than its result is worth.
 _SHORT = 500
 # How often one function is followed with the same kinds of arguments.
@@ -60,7 +62,14 @@ def is_worth_following(
         return True
     if is_forward:
         return not triggers.worth_following.isdisjoint(chunk.words)
-    if chunk.end - chunk.start < _SHORT or not triggers.worth_following.isdisjoint(chunk.words):
+    if not triggers.worth_following.isdisjoint(chunk.words):
+        return True
+    if len(run.stack) > _DEEPEST_ON_A_HUNCH + len(entry.towards):
+        return (
+            any(modes.may_be_model(run, value) for value in contents(arguments.values()))
+            and entry.follows_modes
+        )
+    if chunk.end - chunk.start < _SHORT:
         return True
     if any(_is_live_object(run, value) for value in contents(arguments.values())):
         return True
@@ -99,6 +108,7 @@ def invoke(
         return derived(arguments.values(), kind="tensor" if frame.is_forward else None)
     if function.is_nested:
         run.unused[scope.file.path, node.start] = None
+    run.steps_left -= len(node.parameters)
     start = run.here()
     previous = [managers.enter(run, replace(one, previous=None)) for one in function.managers]
     with run.entering(frame):

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from detlint.analysis.index import FileIndex
-from detlint.analysis.layout import dotted_name
-from detlint.analysis.triggers import Triggers
+from detlint.analysis.layout import dotted_name, in_test_location
+from detlint.analysis.triggers import File, Triggers
 from detlint.errors import UnreadableSourceError
 from detlint.syntax import limits
 from detlint.syntax.outline import Chunk, Outliner
@@ -54,7 +54,11 @@ def index_file(path: str, data: bytes, triggers: Triggers) -> FileIndex:
             found = _ASSIGNED_NAME.findall(masked, chunk.start, chunk.end)
             is_shared = chunk.kind == "code" or chunk.name == "__init__"
             index.aliases += [new for new, old in found if is_shared and triggers.is_renamable(old)]
-    index.seeds = triggers.seeds_in(index.chunks, text, masked)
+    tops = (triggers.catalog.canonical(dotted).partition(".")[0] for dotted in index.imports)
+    libraries = {*tops, *(dotted.partition(".")[0] for dotted in index.imports)}
+    index.seeds = triggers.seeds_in(
+        index.chunks, File(text, masked, frozenset(libraries), in_test_location(path))
+    )
     return index
 
 

@@ -146,11 +146,6 @@ def _forget_what_methods_change(run: Run, instance: Instance) -> None:
         if follows_mode or (setters and all(isinstance(leaf, Const) for leaf in leaves(value))):
             unknown = Unknown(label=name, from_caller=True, follows_mode=follows_mode)
             instance.cells[name] = unknown
-    for value in instance.cells.values():
-        # What the constructor was given is the object's own by now.
-        for leaf in leaves(value):
-            if isinstance(leaf, Unknown):
-                leaf.is_given = False
 
 
 def deep_copy(

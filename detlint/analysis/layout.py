@@ -45,6 +45,8 @@ class Layout:
         for package in sorted(self._packages):
             if package and dirname(package) not in self._packages:
                 self._homes.setdefault(basename(package), []).append(dirname(package))
+        self._names = {root_name, *map(basename, self.files)}
+        self._imported: dict[tuple[str, str], list[str]] = {}
         self._resolved: dict[tuple[str, str], str | None] = {}
 
     def submodule(self, stem: str, name: str) -> str | None:
@@ -53,7 +55,10 @@ class Layout:
 
     def resolve(self, importer: str, dotted: str) -> str | None:
         """The stem of the module that `importer` means by `dotted`, if it is in the project."""
-        key = (dirname(importer), dotted)
+        return self._resolve(dirname(importer), dotted)
+
+    def _resolve(self, folder: str, dotted: str) -> str | None:
+        key = (folder, dotted)
         if key not in self._resolved:
             self._resolved[key] = self._search(*key)
         return self._resolved[key]
@@ -87,14 +92,26 @@ class Layout:
 
     def files_imported(self, importer: str, dotted: str) -> list[str]:
         """The files that importing a module, or a name in one, runs; outermost first."""
-        name = dotted.lstrip(".")
-        dots, parts = dotted[: len(dotted) - len(name)], name.split(".")
-        prefixes = (dots + ".".join(parts[:count]) for count in range(not dots, len(parts) + 1))
-        stems = (self.resolve(importer, prefix) for prefix in prefixes)
-        return [self.files[stem] for stem in stems if stem in self.files and stem is not None]
+        return self._files_imported(dirname(importer), dotted)
+
+    def _files_imported(self, folder: str, dotted: str) -> list[str]:
+        if (folder, dotted) not in self._imported:
+            parent, _, last = dotted.rpartition(".")
+            if dotted.startswith(".") and not parent.strip("."):
+                parent = parent + "." if last else ""
+            found = self._files_imported(folder, parent) if parent else []
+            # Most imports name a class or function, or a library: no file is called that.
+            if not last or last in self._names:
+                stem = self._resolve(folder, dotted)
+                found = (
+                    [*found, self.files[stem]] if stem is not None and stem in self.files else found
+                )
+            self._imported[folder, dotted] = found
+        return self._imported[folder, dotted]
 
     def imported_by(self, importer: str, imports: list[str]) -> list[str]:
-        found = (path for dotted in imports for path in self.files_imported(importer, dotted))
+        folder = dirname(importer)
+        found = (path for dotted in imports for path in self._files_imported(folder, dotted))
         return [path for path in dict.fromkeys(found) if path != importer]
 
 

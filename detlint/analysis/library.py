@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from detlint.analysis import (
     calls,
     conditions,
@@ -109,7 +111,10 @@ def _call_listed(run: Run, call: LibraryCall) -> Value:
     for entry in conditions.matching(run, ModeSwitch, call):
         for model in leaves(call.argument(entry.model)):
             if isinstance(model, Holder):
-                modes.force(run, model, layers.named_mode(entry.mode, call.site, model))
+                mode = layers.named_mode(entry.mode, call.site, model)
+                modes.force(
+                    run, model, replace(mode, is_for_validation=True) if entry.validates else mode
+                )
     module = _build_module(run, call)
     if module is not None:
         return module
@@ -124,7 +129,7 @@ def _call_listed(run: Run, call: LibraryCall) -> Value:
 
 def _build_module(run: Run, call: LibraryCall) -> Value | None:
     if wrappers := conditions.matching(run, Wrapper, call):
-        if wrappers[0].returns == "each" or call.argument(wrappers[0].model) is not NONE:
+        if wrappers[0].returns == "each" or not isinstance(call.argument(wrappers[0].model), Const):
             return layers.wrap(run, wrappers[0], call)
     if run.catalog.find(Layer, call.name):
         return layers.build_layer(run, call)

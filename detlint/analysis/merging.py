@@ -27,11 +27,13 @@ class Root:
     callers: list[Root] | None = None
     has_too_many_callers: bool = False
 
+    @property
+    def counts_as_caller(self) -> bool:
+        return self.entry.is_program or not self.is_only_for_low
+
 
 def merge(survey: Survey, roots: list[Root]) -> list[Finding]:
-    reachers = _reachers(
-        [root for root in roots if root.entry.is_program or not root.is_only_for_low]
-    )
+    reachers = reachers_of([root for root in roots if root.counts_as_caller])
     merger = _Merger(survey, roots, reachers)
     candidates: dict[tuple[object, ...], list[Observation]] = {}
     for root in roots:
@@ -53,7 +55,7 @@ def _best(observations: list[Observation]) -> Finding:
     return best if all(o.finding.fix == best.fix for o in observations) else replace(best, fix=None)
 
 
-def _reachers(roots: list[Root]) -> dict[str, list[Root]]:
+def reachers_of(roots: list[Root]) -> dict[str, list[Root]]:
     """For each function, the entries that reach it. In a cycle that nothing enters, one leads."""
     reachers: dict[str, list[Root]] = {}
     for root in roots:
@@ -124,9 +126,7 @@ class _Merger:
     def reviewed(self, root: Root, observation: Observation) -> Finding:
         """Lowers a finding that code out of the entry's sight probably answers."""
         finding = observation.finding
-        is_doubtful = (
-            root.is_only_for_low and not root.entry.is_program and finding.code != "DET001"
-        )
+        is_doubtful = not root.counts_as_caller and finding.code != "DET001"
         if observation.held_as:
             is_doubtful |= self._may_be_filled_elsewhere(root, *observation.held_as)
         elif finding.code == "DET102" and not root.entry.is_program:

@@ -97,7 +97,7 @@ def children(run: Run, module: Holder) -> list[Holder]:
     """The modules that `train()` and `eval()` reach directly. A plain list hides its items."""
     found: list[Holder] = []
     for name, value in module.cells.items():
-        if name == MODE:
+        if name == MODE or type(value) is Const:
             continue
         for child in contents([value], depth=1 if name == ITEMS else 0):
             if isinstance(child, Instance):
@@ -157,7 +157,7 @@ def switch(run: Run, module: Holder, flag: Value, site: Site) -> None:
         )
 
     if any(mode.kind == "entry" for mode, _ in modes_of(module, run.assumed)):
-        run.facts.switches_given_model = True
+        run.facts.switched_for_caller.append(module)
     run.each(flag, by_flag)
 
 
@@ -184,7 +184,7 @@ def _is_frozen(module: Holder, mode: object) -> bool:
 
 def _overrides_train(run: Run, module: Instance) -> bool:
     member = definitions.find_member(run, module.cls, "train") if module.cls else None
-    return isinstance(module.cells.get("train", member), Function)
+    return "train" in module.cells or isinstance(member, Function)
 
 
 def _set(run: Run, module: Holder, mode: Value) -> None:
@@ -205,7 +205,7 @@ def force(run: Run, module: Holder, mode: Value) -> None:
 
 def escape(run: Run, values: list[Value], callee: str) -> None:
     """Code that is not followed may switch the models that it is given."""
-    if run.catalog.suggests("harmless", callee):
+    if not run.entry.follows_modes or run.catalog.suggests("harmless", callee):
         return
     for value in contents(values):
         if isinstance(value, Holder) and may_be_model(run, value):

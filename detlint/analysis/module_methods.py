@@ -14,6 +14,7 @@ from detlint.analysis import (
     modes,
     tensors,
 )
+from detlint.analysis.facts import Allocation
 from detlint.analysis.library_call import LibraryCall
 from detlint.analysis.run import Run
 from detlint.analysis.values import (
@@ -112,12 +113,17 @@ def _load_state_dict(run: Run, module: Holder, arguments: Arguments, call: Libra
 
 def _parameters(run: Run, module: Holder, arguments: Arguments, call: LibraryCall) -> Value:
     weights = Unknown(kind="tensor", dtype="float")
-    parts = modes.submodules(run, module, materializing=False)
-    weights.allocations = tuple(a for a in run.facts.allocations if a.holder in parts)
+    weights.allocations = _allocations_in(run, module)
     weights.cells[OWNER] = module
     if ".named_" in call.name:
         return containers.some(run, [containers.collection(run, "tuple", [Unknown(), weights])])
     return containers.some(run, [weights])
+
+
+def _allocations_in(run: Run, module: Holder) -> tuple[Allocation, ...]:
+    unfilled = [one for one in run.facts.allocations if one.holder and not one.is_filled]
+    parts = modes.submodules(run, module, materializing=False) if unfilled else []
+    return tuple(allocation for allocation in unfilled if allocation.holder in parts)
 
 
 def _walk(run: Run, module: Holder, arguments: Arguments, call: LibraryCall) -> Value:
@@ -145,8 +151,7 @@ def _parts(
         return list(modes.submodules(run, module) if is_deep else modes.children(run, module))
     part = Unknown(is_module=True, owner=module, candidates=(module,))
     part.cells[MODE] = INHERIT
-    parts = modes.submodules(run, module, materializing=False)
-    part.allocations = tuple(a for a in run.facts.allocations if a.holder in parts)
+    part.allocations = _allocations_in(run, module)
     return [part]
 
 

@@ -169,18 +169,17 @@ def run_import(run: Run, node: ir.Import) -> None:
 
 def run_import_effects(run: Run, path: str) -> None:
     """Runs what importing a file does to switches and seeds, once."""
-    if path in run.imported or not run.project.has_import_effects:
-        return
-    run.imported.add(path)
-    file = run.project.file(path)
-    for imported in run.project.imports_of(path):
-        run_import_effects(run, imported)
-    for chunk in file.chunks:
-        if chunk.start in file.index.effects:
-            start = run.here()
-            run_chunk(run, module_scope(run, file), chunk)
-            if not run.live:
-                run.resume(start)
+    for acting in run.project.import_effects.get(path, ()):
+        if acting in run.imported:
+            continue
+        run.imported.add(acting)
+        file = run.project.file(acting)
+        for chunk in file.chunks:
+            if chunk.start in file.index.effects:
+                start = run.here()
+                run_chunk(run, module_scope(run, file), chunk)
+                if not run.live:
+                    run.resume(start)
 
 
 def _bound_name(node: ir.Import) -> str:

@@ -46,7 +46,8 @@ def note_layer_called(run: Run, layer: Instance, arguments: Arguments) -> None:
     call, stack = built
     run.facts.called_layers.add(call.site)
     inputs = dict(zip(("input", "target"), arguments.positional, strict=False))
-    bound = call.bound | arguments.keywords | {"input": Unknown()} | inputs
+    forward = LibraryCall(run.catalog, f"{call.name}.forward", arguments, call.site)
+    bound = call.bound | forward.bound | {"input": Unknown()} | inputs
     _judge(run, run.catalog.find(Op, call.name), call, bound, stack)
 
 
@@ -61,7 +62,10 @@ def judge_uncalled_layers(run: Run) -> None:
     for call, stack in facts.built_layers.values():
         if call.site not in facts.called_layers:
             facts.called_layers.add(call.site)
-            bound = call.bound | {"input": Unknown(), "target": Unknown()}
+            defaults = LibraryCall(
+                run.catalog, f"{call.name}.forward", Arguments(), call.site
+            ).bound
+            bound = call.bound | defaults | {"input": Unknown(), "target": Unknown()}
             _judge(run, run.catalog.find(Op, call.name), call, bound, stack)
 
 

@@ -61,7 +61,8 @@ def _omitted(run: Run, frame: Frame, parameter: ir.Parameter, more: Value | None
         value.default = Const(parameter.default.value)
     if more is not GIVEN:
         return value
-    value.is_given = True
+    # What a constructor is given is the object's own from then on.
+    value.is_given = frame.short_name != "__init__"
     value.cells[MODE] = run.entry_mode
     if run.entry.follows_modes and parameter.annotation is not None:
         cls = _annotated_type(run, frame, parameter.annotation)

@@ -52,9 +52,9 @@ class Pipeline:
                 encoded = self._index_files()
                 indexes = {path: FileIndex.decode(encoded[path]) for path in self._digests}
                 survey = Survey(indexes, self._setting.root.name, self._catalog)
-                has_effects = any(index.effects for index in indexes.values())
-                self._pool.share((dict(self._digests), encoded, has_effects))
-                context = [list(indexes), has_effects, self._setting.torch_version]
+                effects = survey.import_effects()
+                self._pool.share((dict(self._digests), encoded, effects))
+                context = [list(indexes), effects, self._setting.torch_version]
                 self._tag = digest_of(json.dumps(context))
                 planner = Planner(survey, self._include_low, self._analyse)
                 findings = planner.findings()

@@ -4,14 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from detlint.analysis.entries import TOP_LEVEL, Entry, EntryResult, Interest, Observation, Program, function_id
-from detlint.analysis.merging import Root, merge
+from detlint.analysis.entries import (
+    TOP_LEVEL,
+    Entry,
+    EntryResult,
+    Interest,
+    Observation,
+    Program,
+    function_id,
+)
+from detlint.analysis.merging import Root, merge, reachers_of
 from detlint.analysis.survey import Survey, Unit
 from detlint.finding import Finding
 
 Analyse = Callable[[list[Entry]], dict[Entry, EntryResult]]
 _MOST_ROUNDS = 8
 _MOST_CALLERS = 40
+_CALLED_IMPLICITLY = ("forward", "__call__", "__init__", "train", "eval")
 # How many levels of callers an open question is taken to, by family of rules.
 _LEVELS = {"DET1": 2, "DET2": 5, "DET3": 3}
 
@@ -46,7 +55,10 @@ class Planner:
                     finding
                     for finding in findings
                     if finding.place in seen
-                    or (finding.code.startswith(("DET3", "DET105")) and function_id(finding.place.path, finding.scope) in result.reached)
+                    or (
+                        finding.code.startswith(("DET3", "DET105"))
+                        and function_id(finding.place.path, finding.scope) in result.reached
+                    )
                 ]
                 found.append(Program(path, result.summary, own))
         return found
@@ -99,21 +111,27 @@ class Planner:
     def _add_callers(self) -> bool:
         """Adds the callers of the functions whose findings they may change. False if none is new."""
         roots = [self._roots[key] for key in sorted(self._roots)]
-        reached = {name for root in roots for name in root.result.reached}
-        wanted = [root for root in roots if root.unit and self._needs_callers(root, reached)]
+        reachers = reachers_of([root for root in roots if root.counts_as_caller])
+        wanted = [
+            (root, root.unit)
+            for root in roots
+            if root.unit and root.callers is None and root.counts_as_caller
+            if _is_disputed(root, reachers.get(root.entry.id, [])) or _has_question(root)
+        ]
         survey = self._survey
-        survey.look_for(
-            name for root in wanted if root.unit for name in survey.names_to_look_for(root.unit)
-        )
-        for root in wanted:
-            assert root.unit is not None
-            callers = survey.callers(root.unit)
+        survey.look_for(name for _, unit in wanted for name in survey.names_to_look_for(unit))
+        for root, unit in wanted:
+            callers = survey.callers(unit)
+            if root.entry.id not in reachers and _asks_only_for_a_guard(root):
+                if not any(_may_hold_a_guard(survey, caller) for caller in callers):
+                    continue
             root.has_too_many_callers = len(callers) > _MOST_CALLERS
             # Callers in the same file come first.
-            callers.sort(key=lambda caller: caller.path != root.entry.path)  # noqa: B023
-            towards = (*root.entry.towards, *survey.names_to_look_for(root.unit))
+            callers.sort(key=lambda caller: caller.path != unit.path)  # noqa: B023
+            towards = (*root.entry.towards, *survey.names_to_look_for(unit))
             follows_modes = root.result.switches_given_model or any(
-                o.finding.code.startswith("DET2") for o in root.result.observations
+                observation.finding.code.startswith("DET2")
+                for observation in root.result.observations
             )
             root.callers = [
                 self._add(caller, follows_modes, root.level + 1, towards)
@@ -123,20 +141,25 @@ class Planner:
                 caller.is_only_for_low = False
         return any(root.is_stale for root in self._roots.values())
 
-    def _needs_callers(self, root: Root, reached: set[str]) -> bool:
-        if root.callers is not None or root.is_only_for_low:
-            return False
-        observations = [o for o in root.result.observations if not o.is_final]
-        if root.entry.id in reached and any(o.finding.confidence != "low" for o in observations):
-            # One caller is known to matter, so the function is judged by all of them or by none.
-            return True
-        if root.result.switches_given_model and root.level < 2 and not _is_implicit(root):
-            return root.entry.name.rpartition(".")[2] not in ("train", "eval")
-        return any(_is_worth_asking(root, observation) for observation in observations)
+
+def _is_disputed(root: Root, reachers: list[Root]) -> bool:
+    """Whether one caller clears a finding, so that the function must be judged by all of them."""
+    own = {
+        o.finding.place
+        for o in root.result.observations
+        if not o.is_final and o.finding.confidence != "low"
+    }
+    return any(
+        own - {o.finding.place for o in other.result.observations if o.finding.confidence != "low"}
+        for other in reachers
+    )
 
 
-def _is_implicit(root: Root) -> bool:
-    return root.entry.name.endswith((".forward", ".__call__"))
+def _has_question(root: Root) -> bool:
+    name = root.entry.name.rpartition(".")[2]
+    if root.result.switches_given_model and root.level < 2 and name not in _CALLED_IMPLICITLY:
+        return True
+    return any(_is_worth_asking(root, o) for o in root.result.observations if not o.is_final)
 
 
 def _is_worth_asking(root: Root, observation: Observation) -> bool:
@@ -144,6 +167,24 @@ def _is_worth_asking(root: Root, observation: Observation) -> bool:
     if root.level >= _LEVELS.get(finding.code[:4], 2) or finding.deliberate:
         return False
     if finding.code.startswith("DET3") and finding.confidence != "low":
-        # A caller may hold the guard.
-        return True
-    return observation.is_open and not (finding.confidence == "low" and _is_implicit(root))
+        # A caller may hold the guard; one that has been asked has shown whether it does.
+        return root.level == 0 or not root.entry.name.endswith(".forward")
+    # Who calls a pipeline that leaves the mode to its user is not worth finding out.
+    is_pipeline = finding.confidence == "low" and root.entry.name.endswith(
+        (".forward", ".__call__")
+    )
+    return observation.is_open and not (is_pipeline and finding.code.startswith("DET2"))
+
+
+def _asks_only_for_a_guard(root: Root) -> bool:
+    questions = [o for o in root.result.observations if _is_worth_asking(root, o)]
+    return bool(questions) and all(
+        o.finding.code.startswith("DET3") and not o.is_open for o in questions
+    )
+
+
+def _may_hold_a_guard(survey: Survey, caller: Unit) -> bool:
+    is_helper = caller.chunk.name != "forward"
+    return is_helper or any(
+        survey.catalog.suggests("training-flag", word) for word in caller.chunk.words
+    )

@@ -89,11 +89,11 @@ class Project:
         triggers: Triggers,
         digests: Mapping[str, str],
         indexes: Mapping[str, str],
-        has_import_effects: bool,
+        import_effects: Mapping[str, list[str]],
     ) -> None:
         self.setting = setting
         self.digests = digests
-        self.has_import_effects = has_import_effects
+        self.import_effects = import_effects
         self.catalog = triggers.catalog
         self.triggers = triggers
         self.torch_version = setting.torch_version or self.catalog.newest_torch
@@ -114,9 +114,6 @@ class Project:
     def module_file(self, stem: str) -> SourceFile | None:
         path = self.layout.files.get(stem)
         return None if path is None else self.file(path)
-
-    def imports_of(self, path: str) -> list[str]:
-        return self.layout.imported_by(path, self.file(path).index.imports)
 
     def forget_summaries(self) -> None:
         """Frees memory; whatever is needed again is parsed again."""

@@ -109,7 +109,10 @@ def _collect(kind: str, keeps_order: bool = True) -> PythonFunction:
             return containers.collection(run, kind, [], exact=not arguments.values())
         source = arguments.positional[0]
         if isinstance(source, Unknown) and source.kind is None:
-            return source
+            # Another order makes another value, with the same elements.
+            twin = source if keeps_order else source.but()
+            twin.cells = source.cells
+            return twin
         items = containers.items_of(run, source)
         result = containers.collection(
             run, kind, list(items.values), exact=items.exact and keeps_order

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 # Whether autograd is on is kept with the determinism switches.
 GRADIENTS = "gradients"
 # Statements after which no more calls are followed.
-_BUDGETS = {True: 40_000, False: 8_000}
+_BUDGETS = {True: 40_000, False: 4_000}
 
 
 class Path(NamedTuple):

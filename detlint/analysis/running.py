@@ -11,6 +11,7 @@ from detlint.analysis import (
     functions,
     instances,
     memory,
+    modes,
     names,
     ops,
     outputs,
@@ -41,6 +42,7 @@ def analyse_entry(project: Project, entry: Entry) -> EntryResult:
         run.live = True
         for listener in run.listeners:
             listener.finished(result)
+        leaves_eval = _leaves_a_given_model_in_eval(run)
         _run_unused(run)
         ops.judge_uncalled_layers(run)
         observations = list(run_checks(run))
@@ -53,9 +55,22 @@ def analyse_entry(project: Project, entry: Entry) -> EntryResult:
     return EntryResult(
         observations,
         run.reached,
-        switches_given_model=run.facts.switches_given_model,
-        summary={k: v for one in run.listeners if entry.is_program for k, v in one.summary().items()},
+        switches_given_model=leaves_eval,
+        summary={
+            k: v for one in run.listeners if entry.is_program for k, v in one.summary().items()
+        },
         is_deterministic=any(value != 0 for value, _ in settings),
+    )
+
+
+def _leaves_a_given_model_in_eval(run: Run) -> bool:
+    """Whether it ends as a validation pass that does not switch back does."""
+    return bool(run.facts.model_calls) and any(
+        mode.kind == "eval"
+        and mode.target is not None
+        and run.formulas.atom(run.entry_mode, "training", about_training=True) not in path
+        for model in run.facts.switched_for_caller
+        for mode, path in modes.modes_of(model, run.assumed)
     )
 
 
@@ -85,7 +100,7 @@ def _run_imports(run: Run) -> None:
     folders = [dirname(run.entry.path)]
     while folders[0]:
         folders.insert(0, dirname(folders[0]))
-    if run.project.has_import_effects:
+    if run.project.import_effects:
         for folder in folders:
             for stem in (join(folder, "conftest"), folder):
                 path = run.project.layout.files.get(stem)

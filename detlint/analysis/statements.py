@@ -83,6 +83,8 @@ def _update(run: Run, node: ir.Update) -> None:
     site = run.site(node)
     if isinstance(old, Collection) and old.kind == "list" and node.operator == "Add":
         containers.extend(run, old, containers.items_of(run, change))
+        for listener in run.listeners:
+            listener.operated("Add", [old, change], site, old)
     else:
         assign(run, node.target, expressions.calculate(run, node.operator, old, change, site), site)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from posixpath import basename
 from typing import NamedTuple
@@ -38,6 +38,15 @@ class Unit(NamedTuple):
         return self.path, self.chunk.start if self.chunk.kind == "def" else TOP_LEVEL
 
 
+def _reachable(start: str, neighbours: Callable[[str], list[str]]) -> set[str]:
+    found, pending = {start}, [start]
+    while pending:
+        new = set(neighbours(pending.pop())) - found
+        found |= new
+        pending += new
+    return found
+
+
 class Survey:
     def __init__(self, indexes: Mapping[str, FileIndex], root_name: str, catalog: Catalog) -> None:
         self.indexes = indexes
@@ -48,6 +57,7 @@ class Survey:
         ]
         self.at = {(unit.path, unit.chunk.start): unit for unit in self.units}
         self._imports: dict[str, list[str]] = {}
+        self._closures: dict[str, set[str]] = {}
         self._mentions: dict[str, list[Unit]] = {}
 
     def imports_of(self, path: str) -> list[str]:
@@ -57,16 +67,28 @@ class Survey:
 
     def closure(self, path: str) -> set[str]:
         """A file and all that it imports, directly or not."""
-        found, pending = {path}, [path]
-        while pending:
-            new = set(self.imports_of(pending.pop())) - found
-            found |= new
-            pending += new
-        return found
+        if path not in self._closures:
+            self._closures[path] = _reachable(path, self.imports_of)
+        return self._closures[path]
 
     @cached_property
     def imported(self) -> set[str]:
         return {imported for path in self.indexes for imported in self.imports_of(path)}
+
+    def import_effects(self) -> dict[str, list[str]]:
+        """For each file, those that set switches or seeds when it is imported, in import order."""
+        effects: dict[str, list[str]] = {}
+        acting = [path for path, index in self.indexes.items() if index.effects]
+        importers: dict[str, list[str]] = {}
+        for path in self.indexes if acting else ():
+            for imported in self.imports_of(path):
+                importers.setdefault(imported, []).append(path)
+        affected = {path: _reachable(path, lambda one: importers.get(one, [])) for path in acting}
+        # A file that another imports reaches more files than that one, and runs before it.
+        for path in sorted(acting, key=lambda one: -len(affected[one])):
+            for importer in sorted(affected[path]):
+                effects.setdefault(importer, []).append(path)
+        return effects
 
     @cached_property
     def programs(self) -> list[str]:

@@ -224,7 +224,7 @@ def result_of(run: Run, entry: Result, call: LibraryCall) -> Value:
         wanted = call.arguments.keywords.get("requires_grad", Const(False))
         result.needs_gradient = constant(wanted)
     else:
-        result.needs_gradient = _needs_gradient(run, values)
+        result.needs_gradient = _needs_gradient(run, values[:1] if entry.view else values)
     result.rank = _result_rank(entry, call, first)
     if entry.pattern in ("same", "values"):
         result.pattern = (
@@ -232,7 +232,9 @@ def result_of(run: Run, entry: Result, call: LibraryCall) -> Value:
         )
     elif entry.pattern != "unknown":
         result.pattern = (
-            first.pattern if entry.pattern == "column" and first.pattern else entry.pattern
+            first.pattern
+            if entry.pattern == "column" and first.pattern in ("unique", "uniform")
+            else entry.pattern
         )
     result.layout = (
         first.layout if entry.view else None if entry.layout == "dense" else entry.layout

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
-import re
+import builtins
 from collections.abc import Iterable
+from typing import NamedTuple
 
+from detlint.analysis import shapes
 from detlint.analysis.entries import Interest
 from detlint.analysis.listener import listener_classes
 from detlint.catalog import Catalog
@@ -15,22 +17,32 @@ from detlint.catalog.schema_randomness import Seeder
 from detlint.catalog.schema_switches import Switch
 from detlint.syntax.outline import Chunk
 
-_MODE_WORDS = frozenset({"eval(", "train(", "self.eval(", "self.train(", ".training="})
-_IDLE_SWITCH = re.compile(r"\.(?:eval|train)[ \t]*(?:;|$)", re.MULTILINE)
-_ARGUMENTS = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
-_BUILT_AND_CALLED = re.compile(rf"\b[A-Z]\w*{_ARGUMENTS}(?:\.\w+{_ARGUMENTS})*\(")
-_BUILT = re.compile(r"(\w+) *= *[\w.]*?\b[A-Z]\w*\(")
-_PLAIN_VALUE = r" *(?::[^=\n]+)?= *(?:[\[{(]|(?:list|tuple|dict|[\w.]*OrderedDict)\()"
-_PLAIN_ATTRIBUTE = re.compile(rf"self\.(\w+){_PLAIN_VALUE}")
-_FROM_LOCAL = re.compile(r"self\.(\w+) *= *(\w+) *\n")
+_EVAL_WORDS = frozenset({"eval(", "self.eval("})
+# Names that are commonly both called and used bare, and are never a model.
+_BUILT_IN = frozenset({*dir(builtins), "device", "size", "dim", "step", "mean", "norm"})
+_MODE_WORDS = _EVAL_WORDS | {"train(", "self.train(", ".training="}
+
+
+class OpWord(NamedTuple):
+    """What it takes for a word to call for analysis."""
+
+    # The library that the file must import; none for one whose methods need no import.
+    library: str
+    # A parameter's name, and the strings that select the op; one of them must be in sight.
+    options: frozenset[str]
+    is_at_best_low: bool
+    allocates: bool
+
+
+class File(NamedTuple):
+    text: str
+    masked: str
+    libraries: frozenset[str]
+    is_test: bool
 
 
 def _called(names: Iterable[str]) -> frozenset[str]:
     return frozenset(f"{name}(" for name in names)
-
-
-def _spelt(names: Iterable[str]) -> frozenset[str]:
-    return frozenset(word for name in names for word in (name, f"{name}("))
 
 
 def _is_at_best_low(row: Op) -> bool:
@@ -43,75 +55,84 @@ def _is_at_best_low(row: Op) -> bool:
 class Triggers:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
-        # Words for ops, each with the options of which one must be in sight; none if it needs none.
-        self._ops: dict[str, set[str]] = {}
-        self._low_ops: set[str] = set()
-        functions = catalog.last_names(catalog.all(Dropout))
+        self._ops: dict[str, set[OpWord]] = {}
         for row in catalog.ops:
-            if row.report in ("call", "memory"):
-                functions |= self._add_op(row)
+            for spelling in row.calls if row.report in ("call", "memory") and row.triggers else ():
+                self._add_op(row, spelling)
 
         def with_role(*roles: str) -> set[str]:
             return catalog.last_names(entry for entry in catalog.all(Role) if entry.role in roles)
 
-        self._dropout = _called(catalog.last_names(catalog.all(Dropout)))
-        self._layers = _called(catalog.last_names(catalog.all(Layer)))
-        self._gradients = _spelt(with_role("gradients-off", "gradients-on"))
+        dropout, layers = (catalog.last_names(catalog.all(kind)) for kind in (Dropout, Layer))
+        # A layer that is called with a mode argument is named by its class.
+        owners = (call.split(".") for entry in catalog.all(Dropout) for call in entry.calls)
+        self._dropout = _called(dropout - {"__call__"})
+        self._dropout_layers = _called(parts[-2] for parts in owners if parts[-1] == "__call__")
+        self._layers = _called(layers)
+        self._gradient_names = frozenset(with_role("gradients-off", "gradients-on"))
+        self._gradients = _called(self._gradient_names)
         self._exports = _called(with_role("export"))
         settings = catalog.last_names([*catalog.all(Switch), *catalog.all(Seeder)])
         self._settings = _called(settings) | {f".{name}=" for name in settings}
-        switches = _called(catalog.last_names(catalog.all(ModeSwitch)))
-        self.switching = _MODE_WORDS | self._gradients | self._settings | switches
-        plain_ops = {word for word, options in self._ops.items() if not options}
-        self.worth_following = (
-            self.switching | self._dropout | plain_ops | {"self.training", "training", "backward("}
-        )
-        self._listeners = [(kind, kind.trigger_words(catalog)) for kind in listener_classes()]
-        self.renamable = frozenset(
-            functions | with_role("gradients-off") | catalog.last_names(catalog.all(Layer))
-        )
-
-    def _add_op(self, row: Op) -> set[str]:
-        names = set()
-        for spelling in row.calls:
-            name = spelling.rpartition(".")[2]
-            # A class may be passed on without a call; `Tensor` is mostly an annotation.
-            words = (
-                {f"{name}(", name} if name[0].isupper() and row.report == "call" else {f"{name}("}
+        self.switching = _MODE_WORDS | self._gradients | self._gradient_names | self._settings
+        self.switching |= _called(catalog.last_names(catalog.all(ModeSwitch)))
+        plain_ops = {
+            word
+            for word, uses in self._ops.items()
+            if any(
+                not (use.options or use.is_at_best_low or use.library or use.allocates)
+                for use in uses
             )
-            if _is_at_best_low(row):
-                self._low_ops |= words
-                continue
-            options = self._options_needed(row, spelling)
-            for word in words:
-                known = self._ops.get(word)
-                self._ops[word] = (
-                    options if known is None else known | options if known and options else set()
-                )
-            # A layer under another name still has to be given its option.
-            if row.report == "call" and not (options and name[0].isupper()):
-                names.add(name)
-        return names
+        }
+        self.worth_following = self.switching | self._dropout | plain_ops
+        self.worth_following |= {"self.training", "training", "backward("}
+        self._listeners = [(kind, kind.trigger_words(catalog)) for kind in listener_classes()]
+        # A layer under another name still has to be given its option, so it is left out.
+        functions = {
+            word.removesuffix("(")
+            for word, uses in self._ops.items()
+            if any(
+                not (u.is_at_best_low or u.allocates or (u.options and word[0].isupper()))
+                for u in uses
+            )
+        }
+        self.renamable = frozenset(functions | dropout | with_role("gradients-off"))
 
-    def _options_needed(self, row: Op, spelling: str) -> set[str]:
+    def _add_op(self, row: Op, spelling: str) -> None:
+        library, name = spelling.partition(".")[0], spelling.rpartition(".")[2]
+        if (
+            library == "torch"
+            or library not in self.catalog.libraries
+            or spelling in self.catalog.user_spellings
+        ):
+            library = ""
+        use = OpWord(
+            library,
+            self._options_needed(row, spelling),
+            _is_at_best_low(row),
+            row.report == "memory",
+        )
+        # A class may be passed on without a call, but a bare `Tensor` is an annotation.
+        is_class = name[0].isupper() and not use.allocates
+        for word in (f"{name}(", name) if is_class else (f"{name}(",):
+            self._ops.setdefault(word, set()).add(use)
+
+    def _options_needed(self, row: Op, spelling: str) -> frozenset[str]:
         """For a row such as `mode == 'reflect'`, the parameter and the strings that select it."""
         test = parse_condition(row.condition_for(spelling))
         if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And):
             test = test.values[0]
         if not isinstance(test, ast.Compare) or not isinstance(test.ops[0], ast.Eq | ast.In):
-            return set()
-        strings = {
-            n.value
-            for n in ast.walk(test)
-            if isinstance(n, ast.Constant) and isinstance(n.value, str)
-        }
+            return frozenset()
+        constants = (node.value for node in ast.walk(test) if isinstance(node, ast.Constant))
+        strings = {value for value in constants if isinstance(value, str)}
         parameters = parameters_in(ast.unparse(test))
         defaults = self.catalog.signature(spelling).defaults
         if not strings or any(
             name not in defaults or defaults[name] in strings for name in parameters
         ):
-            return set()
-        return strings | parameters
+            return frozenset()
+        return frozenset(strings | parameters)
 
     def is_renamable(self, name: str) -> bool:
         return name in self.renamable
@@ -126,86 +147,117 @@ class Triggers:
 
     def may_handle_models(self, chunk: Chunk) -> bool:
         """Whether a function builds or calls something that is named like a model."""
-        suggests = self.catalog.suggests
         calls = [word for word in chunk.words if word.endswith("(")]
-        return "self(" in calls or any(suggests("model", name) for name in (chunk.name, *calls))
+        return "self(" in calls or any(
+            self.catalog.suggests("model", n) for n in (chunk.name, *calls)
+        )
 
-    def seeds_in(self, chunks: list[Chunk], text: str, masked: str) -> dict[int, int]:
+    def seeds_in(self, chunks: list[Chunk], file: File, cls: Chunk | None = None) -> dict[int, int]:
         seeds = {}
         for chunk in chunks:
             if chunk.members:
-                seeds |= self.seeds_in(chunk.members, text, masked)
-                for method in chunk.members:
-                    if method.name == "__init__" and self._may_hide_layers(method, chunk, masked):
-                        seeds[method.start] = seeds.get(method.start, 0) | Interest.LAYERS
-            elif chunk.kind != "import" and (interest := self._interest(chunk, text, masked)):
+                seeds |= self.seeds_in(chunk.members, file, chunk)
+            elif chunk.kind != "import" and (interest := self._interest(chunk, file, cls)):
                 seeds[chunk.start] = interest
         return seeds
 
-    def _interest(self, chunk: Chunk, text: str, masked: str) -> int:
+    def _interest(self, chunk: Chunk, file: File, cls: Chunk | None) -> int:
         words = chunk.words
-        interest = 0 if self._low_ops.isdisjoint(words) else Interest.LOW_OPS
-        if not self._dropout.isdisjoint(words) or self._has_op(chunk, text):
+        interest = self._interest_in_ops(chunk, file, cls)
+        if "torch" in words and shapes.assigns_an_item(chunk, file.masked):
+            interest |= Interest.LOW_OPS
+        if not self._dropout.isdisjoint(words) or self._may_force_a_layer_on(chunk, file, cls):
             interest |= Interest.OPS
-        if self._may_build_and_call(chunk, masked):
+        if self._may_hide_layers(chunk, file, cls):
             interest |= Interest.LAYERS
-        if self._may_run_a_model(chunk, masked):
+        if self._may_run_a_model(chunk, file, cls):
             interest |= Interest.MODES
         for kind, triggers in self._listeners:
-            if not triggers.isdisjoint(words) and kind.is_interested(self.catalog, chunk, text):
+            if not triggers.isdisjoint(words) and kind.is_interested(
+                self.catalog, chunk, file.text
+            ):
                 interest |= Interest.OPS
         return interest
 
-    def _has_op(self, chunk: Chunk, text: str) -> bool:
+    def _interest_in_ops(self, chunk: Chunk, file: File, cls: Chunk | None) -> int:
+        interest = 0
         for word in chunk.words & self._ops.keys():
-            options = self._ops[word]
-            quoted = (f"{quote}{option}{quote}" for option in options for quote in "'\"")
-            if (
-                not options
-                or not options.isdisjoint(chunk.words)
-                or any(one in text for one in quoted)
-            ):
-                return True
-        return False
+            for use in self._ops[word]:
+                if use.library and use.library not in file.libraries:
+                    continue
+                if use.allocates and word == "empty(" and cls and chunk.name == "__init__":
+                    if shapes.fills_all_it_allocates(chunk, cls, file.masked):
+                        continue
+                quoted = (f"{quote}{option}{quote}" for option in use.options for quote in "'\"")
+                if (
+                    not use.options
+                    or use.options & chunk.words
+                    or any(q in file.text for q in quoted)
+                ):
+                    interest |= Interest.LOW_OPS if use.is_at_best_low else Interest.OPS
+        return interest
 
-    def _may_run_a_model(self, chunk: Chunk, masked: str) -> bool:
-        words = chunk.words
-        if not _MODE_WORDS.isdisjoint(words) or not self._exports.isdisjoint(words):
-            return True
-        if not words.isdisjoint(("eval", "train", "self.eval", "self.train")):
-            if _IDLE_SWITCH.search(masked, chunk.start, chunk.end):
-                return True
-        suggests = self.catalog.suggests
-        if self._gradients.isdisjoint(words) and "load_state_dict(" not in words:
-            is_evaluation = suggests("evaluation", chunk.name) and not chunk.name.startswith(
-                "test_"
+    def _may_force_a_layer_on(self, chunk: Chunk, file: File, cls: Chunk | None) -> bool:
+        if chunk.words.isdisjoint(("training", "deterministic")) or "torch" in file.libraries:
+            return False
+        return any(
+            not self._dropout_layers.isdisjoint(one.words)
+            for one in (cls.members if cls else [chunk])
+        )
+
+    def _may_hide_layers(self, chunk: Chunk, file: File, cls: Chunk | None) -> bool:
+        if chunk.name == "__init__":
+            return cls is not None and shapes.calls_items_of_a_plain_container(
+                chunk, cls, file.masked
             )
-            return is_evaluation and self.may_handle_models(chunk)
-        return not suggests("initialization", chunk.name) or chunk.name == "__init__"
-
-    def _may_build_and_call(self, chunk: Chunk, masked: str) -> bool:
-        if chunk.name == "__init__" or (
-            chunk.name != "forward" and self._layers.isdisjoint(chunk.words)
-        ):
+        if chunk.name != "forward" and self._layers.isdisjoint(chunk.words):
             return False
-        code = masked[chunk.start : chunk.end]
-        if any(
-            word in chunk.words
-            for name in _BUILT.findall(code)
-            for word in (f"{name}(", f"self.{name}(")
+        return shapes.builds_and_calls(chunk, file.masked)
+
+    def _may_run_a_model(self, chunk: Chunk, file: File, cls: Chunk | None) -> bool:
+        words = chunk.words
+        if ".training=" in words or shapes.names_a_switch_without_calling(chunk, file.masked):
+            return True
+        if not self._exports.isdisjoint(words) and "torch" in file.libraries:
+            return True
+        has_sign = (
+            not self._gradients.isdisjoint(words)
+            or (chunk.decorated and not self._gradient_names.isdisjoint(words))
+            or not _EVAL_WORDS.isdisjoint(words)
+            or "load_state_dict(" in words
+            or self._is_named_for_evaluation(chunk, file)
+        )
+        return has_sign and any(
+            self._may_call_a_model(word, chunk, cls) for word in words if word[-1] == "("
+        )
+
+    def _is_named_for_evaluation(self, chunk: Chunk, file: File) -> bool:
+        if file.is_test and chunk.name.startswith("test"):
+            return False
+        return self.catalog.suggests("evaluation", chunk.name) and not self.catalog.suggests(
+            "builder", chunk.name
+        )
+
+    def _may_call_a_model(self, word: str, chunk: Chunk, cls: Chunk | None) -> bool:
+        suggests, name = self.catalog.suggests, word[:-1].removeprefix("self.")
+        if name in ("self", "forward") or (
+            suggests("model", name) and not suggests("not-a-model", name) and name[0].islower()
         ):
             return True
-        return ")(" in code and _BUILT_AND_CALLED.search(code) is not None
-
-    def _may_hide_layers(self, initializer: Chunk, cls: Chunk, masked: str) -> bool:
-        """Whether `__init__` stores a plain list or dict that another method loops over or indexes."""
-        code = masked[initializer.start : initializer.end]
-        names = set(_PLAIN_ATTRIBUTE.findall(code))
-        for name, local in _FROM_LOCAL.findall(code):
-            if name != local or f"{local} = " in code:
-                names |= {name} if re.search(rf"(?<![\w.]){local}{_PLAIN_VALUE}", code) else set()
-        if not names or not any(member.name == "forward" for member in cls.members):
+        if (
+            suggests("stateless", name)
+            or suggests("initialization", chunk.name)
+            and chunk.name != "__init__"
+        ):
             return False
-        others = masked[cls.start : initializer.start] + masked[initializer.end : cls.end]
-        held = rf"self\.(?:{'|'.join(sorted(names))})\b"
-        return bool(re.search(rf"\bin [^\n]*{held}|{held}\[[^\n]*\]\(|= {held}\[", others))
+        if word.startswith("self."):
+            # An attribute that is called, or a method that may call one.
+            return (
+                cls is not None
+                and name not in ("eval", "train")
+                and not suggests("not-a-model", name)
+            )
+        if suggests("forward", name) or suggests("evaluation", name) and name != "eval":
+            return any(suggests("model", other) for other in chunk.words)
+        # A local or a parameter that is called.
+        return name in chunk.words and name not in _BUILT_IN and name[0].islower()

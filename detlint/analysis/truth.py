@@ -134,7 +134,7 @@ def _equality(run: Run, left: Value, right: Value) -> Truth:
         truth = truth_of(run, left)
         return truth if right.value else run.formulas.negation(truth)
     if right.value is None and isinstance(left, Unknown):
-        if left.is_module or (left.kind and not left.is_given):
+        if left.is_module or (left.kind and not left.is_given and left.default is None):
             return False
     is_flag = isinstance(right.value, str) and run.catalog.suggests("training-flag", right.value)
     label = f"{_label(left)} {_label(right)}"

@@ -88,6 +88,8 @@ class Mode(Value):
     undid: Mode | None = None
     # It rests on a guess about code that could not be followed.
     presumed: bool = False
+    # A library set it in order to run a validation pass of its own.
+    is_for_validation: bool = False
 
 
 UNKNOWN_MODE, INHERIT = Mode("unknown"), Mode("inherit")

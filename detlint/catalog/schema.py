@@ -64,6 +64,8 @@ class Op(Entry):
     strict: bool = False
     alert: str = ""
     older: tuple[OlderOp, ...] = ()
+    # False where the name is too common to look for, and a listener finds the calls.
+    triggers: bool = True
 
     def condition_for(self, spelling: str) -> Condition:
         for spellings, condition in self.when_for.items():
@@ -125,6 +127,8 @@ class ModeSwitch(Entry):
 
     mode: ModeName
     model: str = "input"
+    # It also runs a validation pass, after which training needs `train()` again.
+    validates: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,6 +138,8 @@ class Hook(Entry):
     methods: tuple[str, ...]
     mode: ModeName
     gradients: bool = True
+    # A class that defines one of these methods sets the mode itself.
+    replaced_by: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,6 +163,44 @@ class Dropout(Entry):
     mode: str = ""
     # The value of `mode` that turns dropout on.
     active: bool = True
+    # The advice to give, where a module's `training` attribute is not the way.
+    remedy: str = ""
+    # Outside a model, an unknown rate is mostly a graph input that is fed anew for each run.
+    rate_may_be_fed: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class DropoutLayer(Entry):
+    """A layer class whose objects take the mode as an argument of `methods`.
+
+    `when` and `rate` speak of the constructor's parameters.
+    """
+
+    mode: str
+    remedy: str
+    rate: str = ""
+    active: bool = True
+    methods: tuple[str, ...] = ("__call__",)
+    # A mode given to the constructor holds for every call, and nothing switches it.
+    keeps_mode: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelBase(Entry):
+    """Base classes of models whose mode is passed from call to call, and not kept in them."""
+
+    # The methods that run the model, and those that may build its layers after `__init__`.
+    methods: tuple[str, ...]
+    set_up: tuple[str, ...] = ()
+    # Users call the model without a mode, so the default in its own signature decides.
+    uses_default: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Indexer(Entry):
+    """An attribute as in `x.at[i].add(v)`, which is read as a call `at.add(x, i, v)`."""
+
+    methods: tuple[str, ...]
 
 
 RoleName = Literal[
@@ -204,9 +248,9 @@ class Result(Entry):
     device: Literal["same", "default", "cpu", "cuda", "argument"] = "same"
     gradient: bool = True
     rank: Literal["unknown", "same", "size", "one", "two", "more"] = "unknown"
-    # Its values are all different, all equal, or one to a row. `same` keeps its input's pattern,
-    # and `values` keeps the first two.
-    pattern: Literal["unique", "uniform", "column", "same", "values", "unknown"] = "unknown"
+    # Its values are all different, bound to repeat, all equal, or one to a row. `same` keeps its input's pattern,
+    # and `values` keeps all but the last.
+    pattern: Literal["unique", "repeating", "uniform", "column", "same", "values", "unknown"] = "unknown"
     layout: Literal["dense", "sparse", "quantized"] = "dense"
     # It returns values and indices when it is given a dimension.
     with_indices: bool = False
@@ -219,6 +263,8 @@ class Library:
     """A framework, by its import name. Scripts that import none are not analysed."""
 
     newest: Version | None = None
+    # How a program that uses it asks for deterministic kernels.
+    request: str = ""
 
 
 TABLES: dict[str, type[Entry]] = {
@@ -230,6 +276,9 @@ TABLES: dict[str, type[Entry]] = {
     "hook": Hook,
     "driver": Driver,
     "dropout": Dropout,
+    "dropout_layer": DropoutLayer,
+    "model_base": ModelBase,
+    "indexer": Indexer,
     "role": Role,
     "result": Result,
 }

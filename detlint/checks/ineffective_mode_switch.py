@@ -43,7 +43,10 @@ def _assigned(run: Run, switch: IdleSwitch) -> Finding | None:
     ]
     confidence: Confidence = "high" if any(layer.is_certain for layer in missed) else "medium"
     # In `__init__` it is mostly a flag of the author's own that happens to share the name.
-    if switch.site.scope.endswith("__init__") and flag is not False:
+    # A flag that is copied is mostly being restored, module by module.
+    if flag is not False and (
+        switch.site.scope.endswith("__init__") or (flag is None and confidence != "high")
+    ):
         confidence = "low"
     name = switch.receiver.code
     call = f"{name}.train(flag)" if flag is None else f"{name}.{'train' if flag else 'eval'}()"

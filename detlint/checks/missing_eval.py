@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from detlint.analysis import definitions, modes
 from detlint.analysis.entries import Observation
 from detlint.analysis.facts import Exposure, ModelCall
+from detlint.analysis.formulas import needs_training
 from detlint.analysis.run import Run
 from detlint.analysis.values import Instance, Site
 from detlint.checks.inference import evaluating_function, inference_sign
@@ -52,9 +53,10 @@ def _confidence(run: Run, call: ModelCall, exposure: Exposure, sign: str) -> Con
     mode, layer = exposure.mode, exposure.layer
     if mode.kind == "unknown" or _may_be_prepared_by_a_sibling(run, call, exposure):
         return "low"
-    if run.is_test and not (
-        call.is_compared and mode.kind == "train" and layer.is_certain and layer.is_random
-    ):
+    if run.is_test and not _makes_a_test_flaky(call, exposure):
+        return "low"
+    # The caller asked for train mode, as in `export(model, training=True)`.
+    if mode.target is not None and needs_training(exposure.assumed):
         return "low"
     if mode.kind == "entry":
         return "medium" if _is_evidently_evaluation(run, call, sign) else "low"
@@ -68,6 +70,12 @@ def _confidence(run: Run, call: ModelCall, exposure: Exposure, sign: str) -> Con
     )
 
 
+def _makes_a_test_flaky(call: ModelCall, exposure: Exposure) -> bool:
+    mode, layer = exposure.mode, exposure.layer
+    was_forgotten = mode.kind == "train" and mode.target is None
+    return call.is_compared and was_forgotten and layer.is_certain and layer.is_random
+
+
 def _is_evidently_evaluation(run: Run, call: ModelCall, sign: str) -> bool:
     """Whether a function that is given a model is usually at fault for not switching it."""
     name = evaluating_function(run, call)
@@ -77,9 +85,9 @@ def _is_evidently_evaluation(run: Run, call: ModelCall, sign: str) -> bool:
         or any(other.mode.kind == "eval" for other in call.exposures)
     ):
         return False
-    if sign == "evaluation" and not any(
-        "torch" in dotted for dotted in call.site.file.index.imports
-    ):
+    imported = {dotted.partition(".")[0] for dotted in call.site.file.index.imports}
+    frameworks = (imported & run.catalog.libraries.keys()) - {"numpy"}
+    if sign == "evaluation" and frameworks and "torch" not in frameworks:
         return False
     subject = run.subject
     if subject is None or subject.cls is None:

@@ -22,7 +22,7 @@ def check(run: Run) -> Iterator[Observation]:
             if not is_trained(call, exposure) or not _is_meant_to_train(run, call, calls[:index]):
                 continue
             validation = _validation_before(exposure, calls[:index])
-            if validation is None:
+            if validation is None and not mode.is_for_validation:
                 continue
             layer = exposure.layer
             effect = (
@@ -36,7 +36,10 @@ def check(run: Run) -> Iterator[Observation]:
                 "low" if run.is_test else "high" if layer.is_certain else "medium",
                 [
                     (mode.site, "put in eval mode here"),
-                    (validation.site, "validation runs here, and nothing switches back"),
+                    (
+                        validation.site if validation else None,
+                        "validation runs here, and nothing switches back",
+                    ),
                     *last_call(call.stack),
                 ],
                 message=f"`{call.name}` trains in the eval mode that validation left, so {effect} is {'off' if layer.is_random else 'frozen'}",
@@ -69,8 +72,12 @@ def _is_meant_to_train(run: Run, call: ModelCall, earlier: list[ModelCall]) -> b
         if twin.trained_when
     ):
         return True
+    words = call.stack[-1].chunk.words if call.stack[-1].chunk else frozenset()
     parts = modes.submodules(run, call.model, materializing=False)
-    is_optimized = any(model in parts for model in run.facts.optimized)
-    return is_optimized and any(
-        frame.chunk and "step(" in frame.chunk.words for frame in call.stack[-1:]
+    if run.facts.optimized:
+        return "step(" in words and any(model in parts for model in run.facts.optimized)
+    is_alone = all(
+        other.model is call.model for other in run.facts.model_calls if other.trained_when
     )
+    reads_gradients = any("grad" in word and "_grad(" not in word for word in words)
+    return is_alone and not reads_gradients and "backward(" in words and "for" in words

@@ -8,7 +8,7 @@ from detlint.analysis.entries import Observation
 from detlint.analysis.facts import OpUse
 from detlint.analysis.run import Run
 from detlint.analysis.values import Site
-from detlint.checks.story import Step, finding_at
+from detlint.checks.story import Step, finding_at, suggests_anywhere
 from detlint.finding import CONFIDENCE_RANK, Confidence
 
 _CODES = {"raises": "DET101", "silent": "DET103", "switches": "DET102"}
@@ -22,16 +22,16 @@ _OUTCOMES = {
 def check(run: Run) -> Iterator[Observation]:
     best: dict[Site, tuple[tuple[int, int], OpUse, Confidence]] = {}
     for use in run.facts.op_uses:
-        confidence = _confidence(use) if use.row.report == "call" else None
+        confidence = _confidence(run, use) if use.row.report == "call" else None
         if confidence is not None:
             rank = (CONFIDENCE_RANK[confidence], -list(_CODES).index(use.row.under_mode))
             if use.site not in best or rank > best[use.site][0]:
                 best[use.site] = (rank, use, confidence)
     for _, use, confidence in best.values():
-        yield _observation(use, confidence)
+        yield _observation(run, use, confidence)
 
 
-def _confidence(use: OpUse) -> Confidence | None:
+def _confidence(run: Run, use: OpUse) -> Confidence | None:
     row, modes = use.row, use.switch_values
     may_be_on = any(mode != 0 for mode in modes)
     is_alert = row.under_mode == "raises" and may_be_on
@@ -44,7 +44,7 @@ def _confidence(use: OpUse) -> Confidence | None:
     caps: list[Confidence] = [row.confidence]
     if use.applies is None:
         caps.append("medium" if use.applies_by_default else "low")
-    if use.is_aware:
+    if use.is_aware or (row.phase == "backward" and not is_alert and _prepares_data(run, use)):
         caps.append("low")
     if is_alert:
         only_warns = all(mode in (0, 1) for mode in modes)
@@ -59,7 +59,21 @@ def _confidence(use: OpUse) -> Confidence | None:
     return min(caps, key=CONFIDENCE_RANK.__getitem__)
 
 
-def _observation(use: OpUse, confidence: Confidence) -> Observation:
+def _prepares_data(run: Run, use: OpUse) -> bool:
+    """Whether names show code that no gradient flows through, such as a checkpoint's conversion."""
+    if (
+        any(frame.is_forward for frame in use.stack)
+        or use.stack[-1].short_name == "__init__"
+        and use.spelling.split(".")[-1][0].isupper()
+    ):
+        return False
+    chunk = use.stack[-1].chunk if use.stack[-1].function else None
+    return suggests_anywhere(run, "without-gradients", use.stack) or bool(
+        chunk and "state_dict" in chunk.words
+    )
+
+
+def _observation(run: Run, use: OpUse, confidence: Confidence) -> Observation:
     row = use.row
     name = use.spelling.rpartition(".")[2]
     subject = {
@@ -83,4 +97,5 @@ def _observation(use: OpUse, confidence: Confidence) -> Observation:
         subject=use.spelling,
         row=row.id,
     )
-    return Observation(finding, is_open=use.caller_may_settle, depth=len(use.stack))
+    is_open = use.caller_may_settle and (confidence != "low" or not _prepares_data(run, use))
+    return Observation(finding, is_open=is_open, depth=len(use.stack))

@@ -1,0 +1,64 @@
+"""The statement around a place, for rules that read intent from the names in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from detlint.analysis.run import Frame
+from detlint.analysis.values import Site
+from detlint.syntax import ir
+
+
+def walk(nodes: Iterable[object]) -> Iterator[ir.Node]:
+    """The nodes and all that they hold, in no particular order."""
+    pending = list(nodes)
+    while pending:
+        node = pending.pop()
+        if isinstance(node, list):
+            pending += node
+        elif isinstance(node, ir.Node):
+            yield node
+            pending += _fields(node)
+
+
+def _fields(node: ir.Node) -> list[object]:
+    return [getattr(node, name) for name in node.__match_args__[2:]]
+
+
+def statements_around(frame: Frame, site: Site) -> list[ir.Stmt]:
+    """The statements of a frame's code that hold a place, outermost first."""
+    pending: list[object] = []
+    if frame.function is not None and frame.function.node is not None:
+        pending += frame.function.node.body
+    elif frame.chunk is not None:
+        pending += frame.file.summary(frame.chunk)
+    found = []
+    while pending and frame.file is site.file:
+        node = pending.pop()
+        if isinstance(node, list):
+            pending += node
+        elif isinstance(node, ir.Stmt) and node.start <= site.start < node.end:
+            found.append(node)
+            pending = _fields(node)
+    return found
+
+
+def text_of(site: Site, node: ir.Node) -> str:
+    return site.file.text.code[node.start : node.end]
+
+
+def statement_text(frame: Frame, site: Site) -> str:
+    """The simple statement that holds a place; in the head of a block, its lines."""
+    statement = next(reversed(statements_around(frame, site)), None)
+    if isinstance(statement, ir.Assign | ir.Update | ir.Evaluate | ir.Jump):
+        return text_of(site, statement)
+    code = site.file.text.code
+    return code[code.rfind("\n", 0, site.start) + 1 : site.end] + code[site.end :].split("\n", 1)[0]
+
+
+def target_text(frame: Frame, site: Site) -> str:
+    """What the value at a place goes by: the statement's targets, or the function that returns it."""
+    statement = next(reversed(statements_around(frame, site)), None)
+    if isinstance(statement, ir.Assign):
+        return " ".join(text_of(site, target) for target in statement.targets)
+    return frame.short_name if isinstance(statement, ir.Jump) else ""
