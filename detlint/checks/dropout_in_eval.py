@@ -1,13 +1,15 @@
-"""DET301 and DET302: dropout functions that stay on in eval mode."""
+"""DET301 and DET302: dropout functions and layers that stay on in eval mode."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
+from detlint.analysis import model_classes
 from detlint.analysis.entries import Observation
 from detlint.analysis.facts import DropoutUse
-from detlint.analysis.run import Run
-from detlint.analysis.values import Const, External, Function, Unknown, Value, constant
+from detlint.analysis.run import Frame, Run
+from detlint.analysis.values import Const, External, Function, Instance, Unknown, Value, constant
 from detlint.checks.story import finding_at, last_call, says_it_is_deliberate, suggests_anywhere
 from detlint.finding import Confidence, Fix
 
@@ -15,63 +17,119 @@ from detlint.finding import Confidence, Fix
 def check(run: Run) -> Iterator[Observation]:
     for use in run.facts.dropout_uses:
         rates = [rate for rate in use.rates if _may_drop(rate)]
-        if (use.rates and not rates) or not all(_is_on(flag, use) for flag in use.flags):
-            continue
-        yield _observe(run, use, rates)
+        if (rates or not use.rates) and all(_is_on(flag, use) for flag in use.flags):
+            yield _observe(run, use, rates)
 
 
 def _may_drop(rate: Value) -> bool:
-    return bool(rate.value) if isinstance(rate, Const) else True
+    """A rate of 1 drops everything, which takes no draw."""
+    return rate.value not in (None, 0, 1) if isinstance(rate, Const) else True
 
 
 def _is_on(flag: Value, use: DropoutUse) -> bool:
     # `training=self.train` passes the method, which is always true.
     if isinstance(flag, Function | External):
         return flag.receiver is not None and use.entry.active
-    return isinstance(flag, Const) and bool(flag.value) is use.entry.active
+    if isinstance(flag, Unknown) and flag.is_given and flag.default is not None:
+        flag = flag.default
+    value = constant(flag)
+    return value is not None and bool(value) is use.entry.active
 
 
 def _observe(run: Run, use: DropoutUse, rates: list[Value]) -> Observation:
-    call, entry = use.call, use.entry
-    is_deliberate = _is_deliberate(run, use)
+    model = _model_of(run, use)
+    is_deliberate = _is_deliberate(run, use, model)
     is_passed_on = any(isinstance(rate, Unknown) and rate.is_given for rate in rates)
-    name = call.name.rpartition(".")[2]
-    if not entry.mode:
-        code, message = (
-            "DET302",
-            f"`{name}` has no mode argument, so it applies `{entry.rate}` in eval mode too",
-        )
-        advice = f"pass `{entry.rate}=rate if self.training else 0.0`"
-    else:
-        how = "is always" if entry.mode in call.given else "defaults to"
-        code, message = (
-            "DET301",
-            f"`{name}` stays on in eval mode, because `{entry.mode}` {how} {entry.active}",
-        )
-        advice = f"pass `{entry.mode}={'' if entry.active else 'not '}self.training`"
-    if use.stack[-1].module is None:
-        advice = (
-            advice.replace("self.training", "training")
-            + ", with the flag of the module that calls this"
-        )
+    is_low = is_deliberate or _may_be_guarded(run, use, rates)
+    if _left_to_callers(use) and not _default_is_used(run, use):
+        is_low = is_passed_on = True
     finding = finding_at(
-        call.site,
-        code,
-        "low" if is_deliberate else _confidence(run, use, rates, is_passed_on),
+        use.call.site,
+        "DET301" if use.entry.mode else "DET302",
+        "low" if is_low else _confidence(run, use, model, rates, is_passed_on),
         last_call(use.stack) if use.stack[-1].module is None else (),
-        message=message,
-        help=advice,
+        message=_message(use),
+        help=_advice(use),
         deliberate=is_deliberate,
-        subject=call.name,
+        subject=use.call.name,
         fix=None if is_deliberate else _fix(use),
     )
-    is_open = use.module is not run.subject or use.module is None or is_passed_on
+    is_open = model is not run.subject or model is None or is_passed_on
+    if model is None and _is_layer(use) and _is_spelt_out(use):
+        is_open = False
     return Observation(finding, is_open=is_open and not run.entry.is_program, depth=len(use.stack))
 
 
-def _is_deliberate(run: Run, use: DropoutUse) -> bool:
+def _model_of(run: Run, use: DropoutUse) -> Instance | None:
+    owners = (frame.receiver for frame, _ in model_classes.model_methods(run, use.stack[::-1]))
+    return use.module or next((one for one in owners if isinstance(one, Instance)), None)
+
+
+def _is_layer(use: DropoutUse) -> bool:
+    return use.call.name not in use.entry.calls and use.call.has_receiver
+
+
+def _left_to_callers(use: DropoutUse) -> Unknown | None:
+    """The mode argument, if it is a parameter that is on only by default."""
+    return next((flag for flag in use.flags if isinstance(flag, Unknown)), None)
+
+
+def _default_is_used(run: Run, use: DropoutUse) -> bool:
+    flag = _left_to_callers(use)
+    return any(
+        base.uses_default
+        and frame.short_name in base.methods
+        and frame.cells.get(use.entry.mode) is flag
+        for frame, base in model_classes.model_methods(run, use.stack)
+    )
+
+
+def _is_spelt_out(use: DropoutUse) -> bool:
+    mode = use.entry.mode.rpartition(".")[2]
+    return re.search(rf"\b{mode}\s*=\s*{use.entry.active}\b", _code_of_call(use)) is not None
+
+
+def _code_of_call(use: DropoutUse) -> str:
+    site = use.call.site
+    return site.file.text.code[site.start : site.end]
+
+
+def _message(use: DropoutUse) -> str:
+    call, entry = use.call, use.entry
+    name = call.name.split(".")[-2 if _is_layer(use) else -1]
+    when = "at inference" if entry.remedy else "in eval mode"
+    if not entry.mode:
+        return f"`{name}` has no mode argument, so it applies `{entry.rate}` {when} too"
+    mode = entry.mode.rpartition(".")[2]
+    if flag := _left_to_callers(use):
+        return (
+            f"`{name}` stays on when a caller leaves `{flag.label}` out, "
+            f"because it defaults to {entry.active}"
+        )
+    how = "is always" if mode in call.given or _is_layer(use) else "defaults to"
+    return f"`{name}` stays on {when}, because `{mode}` {how} {entry.active}"
+
+
+def _advice(use: DropoutUse) -> str:
+    entry = use.entry
+    if flag := _left_to_callers(use):
+        return f"make `{flag.label}` default to {not entry.active}"
+    if entry.remedy:
+        return entry.remedy
+    is_method = use.stack[-1].module is not None
+    training = "self.training" if is_method else "training"
+    if entry.mode:
+        advice = f"pass `{entry.mode}={'' if entry.active else 'not '}{training}`"
+    else:
+        rate = _code_of_rate(use)
+        rate = rate if re.fullmatch(r"[\w.]{1,40}", rate) else "rate"
+        advice = f"pass `{entry.rate}={rate} if {training} else 0.0`"
+    return advice if is_method else f"{advice}, with the flag of the module that calls this"
+
+
+def _is_deliberate(run: Run, use: DropoutUse, model: Instance | None) -> bool:
     suggests = run.catalog.suggests
-    owner = use.module.cls.name if use.module and use.module.cls else ""
+    owner = model.cls.name if model and model.cls else ""
     return (
         use.is_opt_in
         or any(suggests("deliberate", name) for name in (owner, *use.guards))
@@ -79,35 +137,78 @@ def _is_deliberate(run: Run, use: DropoutUse) -> bool:
     )
 
 
-def _confidence(run: Run, use: DropoutUse, rates: list[Value], is_passed_on: bool) -> Confidence:
+def _may_be_guarded(run: Run, use: DropoutUse, rates: list[Value]) -> bool:
+    """Whether the mode may reach the call in a way that the analysis cannot follow."""
+    suggests = run.catalog.suggests
     unknowns = [rate for rate in rates if isinstance(rate, Unknown)]
     if any(
         rate.follows_mode or (rate.is_omitted and constant(rate.default) == 0) for rate in unknowns
     ):
-        return "low"
-    if any(run.catalog.suggests("mode-flag", guard) for guard in use.guards):
-        return "low"
-    if use.module is None:
-        function = use.stack[-1].function
-        if run.is_test or function is None or (run.entry.is_program and use.gradients):
-            # Outside a model there is no eval mode, and dropout is mostly an augmentation.
+        return True
+    if any(suggests("mode-flag", guard) for guard in use.guards):
+        return True
+    if unknowns and suggests("training-flag", _formula_of_rate(use)):
+        return True
+    return use.module is None and any(_calls_one(run, "graph-branch", one) for one in use.stack)
+
+
+def _code_of_rate(use: DropoutUse) -> str:
+    site = use.call.site_of(use.entry.rate)
+    code = site.file.text.code[site.start : site.end] if site else ""
+    return re.sub(r"^\w+ *=(?!=)", "", code).strip(" ,\n")
+
+
+def _formula_of_rate(use: DropoutUse) -> str:
+    """The code of a rate that is worked out, as `rate * float(training)` is."""
+    code, site, chunk = _code_of_rate(use), use.call.site, use.stack[-1].chunk
+    if code.isidentifier() and chunk is not None:
+        earlier = site.file.text.code[chunk.start : site.start]
+        code = " ".join(re.findall(rf"\b{code} (\*?= .+)", earlier))
+    return code if re.search(r"[(*]", code) else ""
+
+
+def _calls_one(run: Run, meaning: str, frame: Frame) -> bool:
+    if frame.function is None:
+        return False
+    calls = (word for word in frame.function.chunk.words if word.endswith("("))
+    return any(run.catalog.suggests(meaning, word) for word in calls)
+
+
+def _confidence(
+    run: Run, use: DropoutUse, model: Instance | None, rates: list[Value], is_passed_on: bool
+) -> Confidence:
+    is_rate_known = not any(isinstance(rate, Unknown) for rate in rates)
+    if model is None:
+        if run.is_test or (use.entry.rate_may_be_fed and not is_rate_known):
             return "low"
-        if any(
-            suggests_anywhere(run, meaning, use.stack) for meaning in ("augmentation", "training")
-        ):
+        if any(suggests_anywhere(run, one, use.stack) for one in ("augmentation", "training")):
             return "low"
-        # A registered backend or an autograd function is handed a rate that its caller has guarded.
-        root = next(frame.function for frame in use.stack if frame.function)
-        if (
-            is_passed_on
-            and not use.entry.mode
-            and (root.chunk.decorated or root.owner or root.is_nested)
-        ):
-            return "low"
-        return "medium"
+        if _is_layer(use):
+            return "medium" if _is_spelt_out(use) and _builds_a_model(run, use) else "low"
+        return _confidence_in_a_function(run, use, is_passed_on)
     if run.is_test and use.call.site.file.path == run.entry.path:
         return "low"
-    return "medium" if unknowns else "high"
+    return "high" if is_rate_known and not _left_to_callers(use) else "medium"
+
+
+def _builds_a_model(run: Run, use: DropoutUse) -> bool:
+    """A function that applies a layer is part of a model; a script may only be trying it out."""
+    frame = use.stack[-1]
+    return frame.function is not None or any(
+        word.endswith("(") and word[0].isupper() and run.catalog.suggests("graph-building", word)
+        for chunk in frame.file.chunks
+        for word in chunk.words
+    )
+
+
+def _confidence_in_a_function(run: Run, use: DropoutUse, is_passed_on: bool) -> Confidence:
+    if use.stack[-1].function is None or (run.entry.is_program and use.gradients):
+        # Outside a model there is no eval mode, and dropout is mostly an augmentation.
+        return "low"
+    # A registered backend or an autograd function is handed a rate that its caller has guarded.
+    root = next(frame.function for frame in use.stack if frame.function)
+    is_backend = root.chunk.decorated or root.owner is not None or root.is_nested
+    return "low" if is_passed_on and not use.entry.mode and is_backend else "medium"
 
 
 def _fix(use: DropoutUse) -> Fix | None:
@@ -115,6 +216,7 @@ def _fix(use: DropoutUse) -> Fix | None:
     function = frame.function
     if (
         frame.module is None
+        or entry.remedy
         or function is None
         or function.node is None
         or call.arguments.more_keywords
