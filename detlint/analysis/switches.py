@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from detlint.analysis import conditions
 from detlint.analysis.library_call import LibraryCall
+from detlint.analysis.listener import listener_of
+from detlint.analysis.listeners.switch_changes import SwitchChanges
 from detlint.analysis.run import GRADIENTS, Run
 from detlint.analysis.truth import truth_of
 from detlint.analysis.values import (
+    FALSE,
     NONE,
+    TRUE,
     Const,
     Function,
     Gated,
@@ -19,9 +25,10 @@ from detlint.analysis.values import (
     constant,
 )
 from detlint.catalog.schema_randomness import Seeder
-from detlint.catalog.schema_switches import Switch
+from detlint.catalog.schema_switches import Autotuner, Switch
 
 TORCH_MODE = "torch.mode"
+WORKSPACE = "cublas.workspace"
 
 
 def read(run: Run, name: str) -> Value:
@@ -52,14 +59,27 @@ def is_switch(run: Run, name: str) -> bool:
 def read_through(run: Run, name: str, is_call: bool) -> Value | None:
     """The value of a switch, for a function or attribute that reports it."""
     for entry in run.catalog.find(Switch, name):
-        if entry.reads and is_call == (not entry.sets):
+        if entry.reads and is_call != entry.is_attribute:
             value = read(run, entry.reads)
             if isinstance(value, Const) and value.site is None and not run.entry.is_program:
                 # Library code that asks is written for callers that turn the switch on, too.
                 asked = run.formulas.atom(entry.reads, entry.reads)
                 value = run.switches[entry.reads] = Gated(asked, Const(2), Const(0), 2)
-            return value
+            return _reading(run, entry, value)
     return None
+
+
+def _reading(run: Run, entry: Switch, state: Value) -> Value:
+    reading: Value
+    if isinstance(state, Gated):
+        yes, no = _reading(run, entry, state.yes), _reading(run, entry, state.no)
+        reading = Gated(state.condition, yes, no, state.size)
+    elif isinstance(state, Const):
+        reading = Const(conditions.value_of(run, entry.gives, {"state": state}, ""))
+    else:
+        reading = Unknown(kind="plain")
+    listener_of(run, SwitchChanges).readings.add(reading)
+    return reading
 
 
 def note_call(run: Run, call: LibraryCall) -> Value | None:
@@ -77,7 +97,12 @@ def note_call(run: Run, call: LibraryCall) -> Value | None:
         return _gradient_manager(run, call)
     if (value := read_through(run, call.name, is_call=True)) is not None:
         return value
-    for entry in conditions.matching(run, Switch, call):
+    for autotuner in run.catalog.find(Autotuner, call.name):
+        if constant(call.arguments.keywords.get(autotuner.keyword)) in autotuner.values:
+            change(run, autotuner.switch, 1, call.name, call.site)
+    for entry in run.catalog.find(Switch, call.name):
+        if entry.is_attribute:
+            continue
         previous = {name: read(run, name) for name in entry.sets}
         _apply(run, entry, call.bound, call.name, call.site)
         if entry.scoped:
@@ -102,7 +127,7 @@ def _gradient_manager(run: Run, call: LibraryCall) -> Scoped:
 
 def assign_attribute(run: Run, name: str, value: Value, site: Site) -> None:
     for entry in run.catalog.find(Switch, name):
-        if entry.reads and entry.sets:
+        if entry.is_attribute:
             _apply(run, entry, {"value": value}, name, site)
 
 
@@ -112,16 +137,54 @@ def assign_item(run: Run, mapping: str, key: Value, value: Value, site: Site) ->
         assign_attribute(run, f"{mapping}.{key.value}", value, site)
 
 
-def _apply(run: Run, entry: Switch, bound: dict[str, Value], called: str, site: Site) -> Value:
-    for name, argument in bound.items():
-        if isinstance(argument, Gated) and conditions.reads(entry.sets.values(), name):
-            return run.each(
-                argument, lambda one: _apply(run, entry, bound | {name: one}, called, site)
-            )  # noqa: B023
-    for name, expression in entry.sets.items():
-        read(run, name)
-        result = conditions.value_of(run, expression, bound, called)
-        is_known = isinstance(result, int | float | str)
-        run.write(run.switches, name, Const(result, site=site) if is_known else Unknown(site=site))
-        run.facts.switch_settings.setdefault(name, []).append((result if is_known else None, site))
-    return NONE
+def change(run: Run, name: str, value: object, spelling: str, site: Site, **traits: bool) -> None:
+    """Gives a switch a value; None is an unknown one. `traits` are fields of `Change`."""
+    before = read(run, name)
+    run.write(run.switches, name, Unknown(site=site) if value is None else Const(value, site=site))
+    run.facts.switch_settings.setdefault(name, []).append((value, site))
+    listener_of(run, SwitchChanges).add(name, before, spelling, site, **traits)
+
+
+def _apply(run: Run, entry: Switch, bound: dict[str, Value], called: str, site: Site) -> None:
+    """Sets the entry's switches, on a path of its own for each value that an argument may have."""
+    expressions = (entry.when, *entry.sets.values())
+    given = {name: value for name, value in bound.items() if conditions.reads(expressions, name)}
+    readings = listener_of(run, SwitchChanges).readings
+    traits = {
+        "restores": any(value in readings for value in given.values()),
+        "is_computed": any(_is_computed(value) for value in given.values()),
+        "is_scoped": entry.scoped,
+    }
+
+    def apply(known: dict[str, Value]) -> Value:
+        for name, value in known.items():
+            if isinstance(value, Gated):
+                return run.each(value, partial(with_value, known, name))
+            if name == entry.flag and isinstance(value, Unknown) and not value.is_omitted:
+                on, off = (partial(with_value, known, name, one) for one in (TRUE, FALSE))
+                return run.branch(truth_of(run, value), on, off)
+        if _is_meant(run, entry, known, called):
+            for name, expression in entry.sets.items():
+                result = conditions.value_of(run, expression, known, called)
+                is_known = isinstance(result, int | float | str)
+                change(run, name, result if is_known else None, called, site, **traits)
+        return NONE
+
+    def with_value(known: dict[str, Value], name: str, value: Value) -> Value:
+        return apply(known | {name: value})
+
+    apply(given)
+
+
+def _is_computed(value: Value) -> bool:
+    return not isinstance(value, Const) and not getattr(value, "is_omitted", False)
+
+
+def _is_meant(run: Run, entry: Switch, known: dict[str, Value], called: str) -> bool:
+    """An option that is passed counts, whatever its value; one that `**options` may hold does not."""
+    if conditions.may_hold(run, entry.when, known, called):
+        return True
+    is_passed = any(
+        _is_computed(value) for name, value in known.items() if conditions.reads([entry.when], name)
+    )
+    return is_passed and conditions.holds(run, entry.when, known, called) is None

@@ -1,0 +1,85 @@
+"""DET402: a switch or seeding function that is misspelt, not called, or given a value it rejects."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from detlint.analysis.entries import Observation
+from detlint.analysis.environment_values import Flaw, effects_of, flaw_in
+from detlint.analysis.listener import listener_of
+from detlint.analysis.listeners.environment import Assignment, Environment
+from detlint.analysis.listeners.switch_changes import SwitchChanges
+from detlint.analysis.listeners.switch_misuse import SwitchMisuse
+from detlint.analysis.run import Run
+from detlint.analysis.switches import TORCH_MODE, WORKSPACE
+from detlint.analysis.values import Site
+from detlint.checks.missing_workspace_config import needs_workspace
+from detlint.checks.story import finding_at
+from detlint.finding import Fix
+
+_STRING = r"""(?<![\w"'])(["'])[^"'\n{}]*\b%s\b[^"'\n{}]*\1"""
+
+
+def check(run: Run) -> Iterator[Observation]:
+    for misuse in listener_of(run, SwitchMisuse).misuses.values():
+        finding = finding_at(
+            misuse.site,
+            misuse.code,
+            misuse.confidence,
+            message=misuse.message,
+            help=misuse.help,
+            subject=misuse.subject,
+            fix=misuse.fix,
+        )
+        yield Observation(finding, is_final=True)
+    for assignment in listener_of(run, Environment).assignments:
+        if flaw := _flaw_of(run, assignment):
+            finding = finding_at(
+                assignment.site,
+                "DET402",
+                "high",
+                message=flaw.message,
+                help=flaw.help,
+                subject=assignment.variable.calls[0],
+                fix=_fix(assignment.site, *flaw.correction) if flaw.correction else None,
+            )
+            yield Observation(finding, is_final=True)
+
+
+def _flaw_of(run: Run, assignment: Assignment) -> Flaw | None:
+    variable, name, text = assignment.variable, assignment.name, assignment.text
+    if name != variable.name:
+        if _is_read_by_its_file(assignment):
+            return None
+        problem = f"no library reads `{name}`, so this does nothing"
+        if not variable.library:
+            return Flaw(problem, f"did you mean `{variable.name}`? Set it before Python starts")
+        return Flaw(problem, f"did you mean `{variable.name}`?", (name, variable.name))
+    if text is None:
+        return Flaw(
+            f"`{name}` is given a value that is no string, which raises a `TypeError`",
+            "wrap it in `str(...)`",
+        )
+    if variable.switch == WORKSPACE and effects_of(variable, text)[WORKSPACE] == 0:
+        if needs_workspace(run) and listener_of(run, SwitchChanges).is_ever_on(TORCH_MODE):
+            problem = f"deterministic mode does not accept {text!r} for `{name}`"
+            return Flaw(problem, f"use {variable.wants}")
+    return flaw_in(variable, text)
+
+
+def _is_read_by_its_file(assignment: Assignment) -> bool:
+    name = rf"""["']{re.escape(assignment.name)}["']"""
+    reading = rf"(?:get|getenv)\(\s*{name}|environ\[{name}\](?! *\+?=[^=])|{name} (?:not )?in "
+    return re.search(reading, assignment.site.file.text.code) is not None
+
+
+def _fix(site: Site, wrong: str, right: str) -> Fix | None:
+    """Corrects the string that holds the mistake, if it stands in the statement itself."""
+    code = site.file.text.code
+    match = re.compile(_STRING % re.escape(wrong)).search(code, site.start, site.end)
+    # A notebook's `%env` line is not the Python that stands for it.
+    if match is None or code.startswith("__import__", site.start):
+        return None
+    place = site._replace(start=match.start(), end=match.end()).place
+    return Fix("replace", place, match[0].replace(wrong, right))

@@ -1,0 +1,73 @@
+"""DET405: deterministic mode on a GPU without the cuBLAS variable, on a torch that needs it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from detlint.analysis import conditions
+from detlint.analysis.entries import Observation
+from detlint.analysis.environment_values import variables_in
+from detlint.analysis.listener import listener_of
+from detlint.analysis.listeners.environment import Environment
+from detlint.analysis.listeners.switch_changes import Change, SwitchChanges
+from detlint.analysis.run import Run
+from detlint.analysis.switches import TORCH_MODE, WORKSPACE
+from detlint.analysis.values import Site
+from detlint.catalog.schema_switches import Variable
+from detlint.checks.story import finding_at
+from detlint.checks.switch_story import is_part_of_unseen_program
+
+
+def _variable(run: Run) -> Variable:
+    return next(one for one in variables_in(run.catalog).values() if one.switch == WORKSPACE)
+
+
+def needs_workspace(run: Run) -> bool:
+    return bool(conditions.holds(run, _variable(run).when, {}, ""))
+
+
+def check(run: Run) -> Iterator[Observation]:
+    log = listener_of(run, SwitchChanges)
+    requests = [c for c in log.changes if c.name == TORCH_MODE and c.value and not c.restores]
+    if not requests or not needs_workspace(run) or log.is_ever_on(WORKSPACE):
+        return
+    variable = _variable(run)
+    # One that is late, misspelt or wrong has a finding of its own.
+    if any(one.variable is variable for one in listener_of(run, Environment).assignments):
+        return
+    for request in requests:
+        product = _product_under(run, log, request)
+        if product is None and run.entry.is_program:
+            continue
+        # A file that names the variable checks it, or tells its users to set it.
+        is_doubtful = product is None or variable.name in request.site.file.text.code
+        outcome = "raises" if request.value == 2 else "warns"
+        version = ".".join(map(str, run.project.torch_version))
+        finding = finding_at(
+            request.site,
+            "DET405",
+            "low" if is_doubtful or is_part_of_unseen_program(run, request.site) else "medium",
+            [(product, "a matrix product runs here"), (run.facts.gpu_use, "the GPU is used here")],
+            message=f"on torch {version} a matrix product on a GPU {outcome} in deterministic mode unless `{variable.name}` is set, and this program does not set it",
+            help=f'add `os.environ.setdefault("{variable.name}", ":4096:8")` at the top of the script',
+            subject=request.spelling,
+        )
+        yield Observation(finding, is_open=True)
+        return
+
+
+def _product_under(run: Run, log: SwitchChanges, request: Change) -> Site | None:
+    facts = run.facts
+    if run.entry.is_program and not facts.gpu_use:
+        return None
+    for use in facts.op_uses:
+        if use.row.report == "workspace" and request.site in use.switch_values.values():
+            return use.site
+    # A model whose layers are out of sight is all but sure to have one.
+    is_left_on = not any(
+        one.name == TORCH_MODE and one.value == 0
+        for one in log.later_than(request)
+        if one.replaces(request.site)
+    )
+    unseen = [site for _, site in facts.built_models] + [c.site for c in facts.model_calls]
+    return unseen[0] if unseen and facts.gpu_use and is_left_on else None
