@@ -1,4 +1,4 @@
-"""Worker processes. All parsing happens in them, so a crash of libcst costs one file, not the run."""
+"""Worker processes. They do all the parsing, so a crash of libcst costs one file, not the run."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ class Task(NamedTuple):
     # Tasks of one group go to the same worker where possible, since it has their file parsed.
     group: str
     items: list[Any]
+    is_retry: bool = False
 
 
 class _Worker:
@@ -85,7 +86,7 @@ class Pool:
         return rows
 
     def run(self, tasks: list[Task], label: str) -> Iterator[tuple[Any, str | None]]:
-        """Each item with its answer, in any order. None is the answer for one that kills workers."""
+        """Each item with its answer, in any order. None answers one that kills workers."""
         if not tasks:
             return
         from multiprocessing.connection import wait
@@ -98,9 +99,9 @@ class Pool:
             for worker in self._workers:
                 if worker.task is None and waiting:
                     self._hand_out(worker, waiting)
-            busy = {worker.pipe: worker for worker in self._workers if worker.task}
+            busy: dict[Any, _Worker] = {w.pipe: w for w in self._workers if w.task}
             for pipe in wait(list(busy)):
-                for answer in self._collect(busy[pipe], waiting):  # type: ignore[index]
+                for answer in self._collect(busy[pipe], waiting):
                     done += 1
                     yield answer
             if self._progress:
@@ -128,9 +129,10 @@ class Pool:
         except (EOFError, OSError):
             worker.stop()
             self._workers.remove(worker)
-            if len(task.items) == 1:
+            if task.is_retry:
                 return [(task.items[0], None)]
-            waiting.extend(task._replace(items=[item]) for item in task.items)
+            # Even a lone item gets a second try: the system may have killed the worker.
+            waiting.extend(task._replace(items=[item], is_retry=True) for item in task.items)
             return []
         self._rows += rows
         return list(zip(task.items, answers, strict=True))

@@ -1,12 +1,10 @@
-"""What a worker process does: index files and analyse entries, on a stack deep enough for libcst."""
+"""What a worker process does: index files and analyse entries, on a large stack."""
 
 from __future__ import annotations
 
 import gc
 import os
 import signal
-import sys
-import threading
 import traceback
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -21,11 +19,11 @@ from detlint.analysis.triggers import Triggers
 from detlint.catalog import load_catalog
 from detlint.checks.unreadable_file import unreadable
 from detlint.errors import UnreadableSourceError
+from detlint.syntax.stack import on_large_stack
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
-_STACK_SIZES = [megabytes << 20 for megabytes in (512, 255, 64, 16)]
 _MOST_LOADED_CHARACTERS = 30_000_000
 _OBJECTS_BETWEEN_COLLECTIONS = 600_000
 
@@ -34,18 +32,13 @@ def serve(pipe: Connection, parents_end: Connection, setting: Setting) -> None:
     # With its copy of the other end closed, a worker notices when its parent is gone.
     parents_end.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    sys.setrecursionlimit(60_000)
     gc.disable()
     gc.freeze()
-    for size in _STACK_SIZES:
-        with suppress(ValueError, RuntimeError):
-            threading.stack_size(size)
-            thread = threading.Thread(target=_answer_requests, args=(pipe, setting))
-            thread.start()
-            thread.join()
-            break
-    # A forked child must not flush its parent's buffers or run its exit handlers.
-    os._exit(0)
+    try:
+        on_large_stack(lambda: _answer_requests(pipe, setting))
+    finally:
+        # A forked child must not flush its parent's buffers or run its exit handlers.
+        os._exit(0)
 
 
 def _answer_requests(pipe: Connection, setting: Setting) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+_PLAIN_GAPS = frozenset({"", ".", " ", ", ", "=", " = ", ": "})
+
 
 class Cursor:
     """Follows a walk over a tree in source order, locating each name, literal and bracket.
@@ -29,6 +31,12 @@ class Cursor:
         """Like `take`, but passes over keywords that contain the word, as `for` contains `r`."""
         text = self.text
         origin = self.position
+        start = text.index(word, origin)
+        end = start + len(word)
+        # Most words follow the last token with no room for a keyword or a comment between.
+        if text[origin:start] in _PLAIN_GAPS and not text[end].isalpha():
+            self.position = end
+            return start
         while True:
             start = self.take(word)
             joined_before = start > origin and text[start - 1].isalpha()

@@ -13,8 +13,9 @@ MAX_DEPTH = 4_000
 _TOKEN = re.compile(r"[(\[{]|[)\]}]|[,;]|\\?\n|[-+*/%@&|^~.<>]+|\b(?:and|or|not|if|lambda|await)\b")
 _CALL_OR_DIGIT = re.compile(r"\d|\w+\(")
 _ARM = re.compile(r"^([ \t]*)(el)?if\b", re.MULTILINE)
-_OPERATORS = (*"([{+-*/%@&|^~.<>", " and", " or", "not ", " if", "lambda", "await")
-_TOP_OR_METHOD = re.compile(r"^(?=[ \t]*(?:def|class) )", re.MULTILINE)
+_NOT_OPERATORS = bytes(set(range(256)) - set(b"([{+-*/%@&|^~.<>"))
+_OPERATOR_WORDS = ("and", "or", "not", "if", "lambda", "await")
+_DEF = re.compile(r"def(?<!\wdef) ")
 
 
 def error_at(text: str, offset: int, reason: str) -> UnreadableSourceError:
@@ -33,10 +34,15 @@ def check_depth(text: str, masked: str) -> None:
         _check_arms(text, masked)
     offset = 0
     # No expression spans a definition, and counting rules out nearly all the rest.
-    for part in _TOP_OR_METHOD.split(masked):
-        if len(part) > MAX_DEPTH and sum(map(part.count, _OPERATORS)) > MAX_DEPTH:
+    for part in _DEF.split(masked):
+        if len(part) > MAX_DEPTH and _most_operators(part) > MAX_DEPTH:
             _check_expressions(text, part, offset)
-        offset += len(part)
+        offset += len(part) + len("def ")
+
+
+def _most_operators(code: str) -> int:
+    signs = code.encode(errors="ignore").translate(None, _NOT_OPERATORS)
+    return len(signs) + sum(map(code.count, _OPERATOR_WORDS))
 
 
 def _check_arms(text: str, masked: str) -> None:

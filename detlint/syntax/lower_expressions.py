@@ -1,4 +1,7 @@
-"""Lowers libcst expressions to summaries, by a hand-written walk: libcst's visitors are slow."""
+"""Lowers libcst expressions to summaries, by a hand-written walk: libcst's visitors are slow.
+
+Hot paths compare types, since `isinstance` is slow on libcst's abstract classes when it fails.
+"""
 
 from __future__ import annotations
 
@@ -10,12 +13,13 @@ import libcst as cst
 
 from detlint.syntax import ir
 from detlint.syntax.cursor import Cursor
-from detlint.syntax.outline import normal_name
+from detlint.syntax.words import normal_name
 
 _KEYWORD_CONSTANTS = {"True": True, "False": False, "None": None}
 _BRACKETS = {"list": "[]", "set": "{}", "dict": "{}"}
 # Longer strings are prose or data, never an option.
 _LONGEST_STRING = 400
+_LITERAL_TYPES = (str, int, float)
 
 
 class ExpressionLowerer:
@@ -26,16 +30,20 @@ class ExpressionLowerer:
         self.saw_yield = False
 
     def expression(self, node: cst.BaseExpression) -> ir.Expr:
-        cursor = self.cursor
-        opened = [cursor.take("(") for _ in node.lpar] if node.lpar else None
-        result: ir.Expr = _LOWERERS.get(type(node), ExpressionLowerer.other)(self, node)
+        if node.lpar:
+            return self._parenthesised(node)
+        result = _LOWERERS.get(type(node), ExpressionLowerer.other)(self, node)
         self.outer_start = result.start
-        if opened:
-            for _ in opened:
-                cursor.take(")")
-            self.outer_start = opened[0]
-            if isinstance(node, cst.Tuple | cst.GeneratorExp):
-                result.start, result.end = opened[0], cursor.position
+        return result
+
+    def _parenthesised(self, node: cst.BaseExpression) -> ir.Expr:
+        cursor = self.cursor
+        opened = [cursor.take("(") for _ in node.lpar]
+        result = _LOWERERS.get(type(node), ExpressionLowerer.other)(self, node)
+        closed = [cursor.take(")") for _ in opened]
+        self.outer_start = opened[0]
+        if type(node) in (cst.Tuple, cst.GeneratorExp):
+            result.start, result.end = opened[-1], closed[0] + 1
         return result
 
     def optional(self, node: cst.BaseExpression | None) -> ir.Expr | None:
@@ -60,16 +68,17 @@ class ExpressionLowerer:
         return ir.Opaque(start, start, self.parts_of(node))
 
     def name(self, node: cst.Name) -> ir.Expr:
-        start = self.cursor.take_word(node.value)
-        if node.value in _KEYWORD_CONSTANTS:
-            return ir.Constant(start, self.cursor.position, _KEYWORD_CONSTANTS[node.value])
-        return ir.Name(start, self.cursor.position, normal_name(node.value))
+        word = node.value
+        start = self.cursor.take_word(word)
+        if word in _KEYWORD_CONSTANTS:
+            return ir.Constant(start, self.cursor.position, _KEYWORD_CONSTANTS[word])
+        return ir.Name(start, self.cursor.position, word if word.isascii() else normal_name(word))
 
     def literal(self, node: cst.SimpleString | cst.Integer | cst.Float | cst.Imaginary) -> ir.Expr:
         text = node.value
         start = self.cursor.take(text)
         value = _literal_value(node) if len(text) <= _LONGEST_STRING else None
-        if isinstance(value, str | int | float):
+        if isinstance(value, _LITERAL_TYPES):
             return ir.Constant(start, self.cursor.position, value)
         return ir.Opaque(start, self.cursor.position, [])
 
@@ -135,7 +144,7 @@ class ExpressionLowerer:
         inside = self.cursor.take("[") + 1
         items = [self._index(element.slice) for element in node.slice]
         close = self.cursor.take("]")
-        is_tuple = len(items) > 1 or isinstance(node.slice[0].comma, cst.Comma)
+        is_tuple = len(items) > 1 or type(node.slice[0].comma) is cst.Comma
         index = ir.Sequence(inside, close, "tuple", items) if is_tuple else items[0]
         return ir.Subscript(start, self.cursor.position, value, index)
 
@@ -157,8 +166,8 @@ class ExpressionLowerer:
         start = self.cursor.take(_BRACKETS[kind][0]) if kind in _BRACKETS else None
         items = []
         for element in node.elements:
-            is_starred = isinstance(element, cst.StarredElement)
-            items.append(self.expression(element if is_starred else element.value))  # type: ignore[arg-type]
+            item = element if type(element) is cst.StarredElement else element.value
+            items.append(self.expression(item))
             start = self.outer_start if start is None else start
         if kind in _BRACKETS:
             self.cursor.take(_BRACKETS[kind][1])
@@ -179,14 +188,23 @@ class ExpressionLowerer:
         operand = self.expression(node.expression)
         return ir.Unary(start, self.cursor.position, operator, operand)
 
+    def pass_sign(self, operator: str) -> None:
+        """Passes a binary sign, which the next operand could mistake for its own."""
+        if operator in _BINARY_SIGNS:
+            self.cursor.take(_BINARY_SIGNS[operator])
+
     def chain(self, node: cst.BinaryOperation | cst.BooleanOperation) -> ir.Expr:
         links = [node]
-        while isinstance(left := links[-1].left, type(node)) and not left.lpar:
+        left: Any = node.left
+        while type(left) is type(node) and not left.lpar:
             links.append(left)
-        operands = [self.expression(left)]
+            left = left.left
+        operands, operators = [self.expression(left)], []
         start = self.outer_start
-        operands += [self.expression(link.right) for link in reversed(links)]
-        operators = [type(link.operator).__name__ for link in reversed(links)]
+        for link in reversed(links):
+            operators.append(type(link.operator).__name__)
+            self.pass_sign(operators[-1])
+            operands.append(self.expression(link.right))
         kind = ir.Arithmetic if isinstance(node, cst.BinaryOperation) else ir.Logical
         return kind(start, self.cursor.position, operators, operands)
 
@@ -254,7 +272,7 @@ class ExpressionLowerer:
             self._parameter(parameter, kind)
             for kind, group in groups
             for parameter in group
-            if isinstance(parameter, cst.Param)
+            if type(parameter) is cst.Param
         ]
 
     def _parameter(self, node: cst.Param, kind: str) -> ir.Parameter:
@@ -267,10 +285,12 @@ class ExpressionLowerer:
 
 def _literal_value(node: cst.SimpleString | cst.Integer | cst.Float | cst.Imaginary) -> object:
     text = node.value
-    if isinstance(node, cst.SimpleString) and "\\" not in text and not node.prefix:
-        return node.raw_value
+    if text[0] in "\"'" and "\\" not in text:
+        return text[3:-3] if text.startswith(text[0] * 3) else text[1:-1]
     if text.isdecimal():
         return int(text)
+    if type(node) is cst.Float:
+        return float(text)
     # An invalid escape is the user's business, and only a warning to Python.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -281,6 +301,7 @@ def _literal_value(node: cst.SimpleString | cst.Integer | cst.Float | cst.Imagin
 
 
 _UNARY_TOKENS = {"Not": "not", "Minus": "-", "Plus": "+", "BitInvert": "~"}
+_BINARY_SIGNS = {"Subtract": "-", "Add": "+"}
 _COMPREHENSIONS = {
     cst.ListComp: "list",
     cst.SetComp: "set",

@@ -45,7 +45,7 @@ class StatementLowerer(ExpressionLowerer):
 
     def evaluate(self, node: cst.Expr) -> Block:
         value = self.expression(node.value)
-        if isinstance(node.value, cst.SimpleString):
+        if type(node.value) is cst.SimpleString:
             return []
         return [ir.Evaluate(value.start, value.end, value)]
 
@@ -61,8 +61,10 @@ class StatementLowerer(ExpressionLowerer):
         return [ir.Assign(target.start, self.cursor.position, [target], value, annotation)]
 
     def update(self, node: cst.AugAssign) -> Block:
-        target, value = self.target(node.target), self.expression(node.value)
+        target = self.target(node.target)
         operator = type(node.operator).__name__.removesuffix("Assign")
+        self.pass_sign(operator)
+        value = self.expression(node.value)
         return [ir.Update(target.start, self.cursor.position, target, operator, value)]
 
     def jump(self, node: cst.Return | cst.Raise | cst.Break | cst.Continue) -> Block:
@@ -132,6 +134,9 @@ class StatementLowerer(ExpressionLowerer):
             if case.guard:
                 guard = self.expression(case.guard)
                 test = ir.Logical(at, guard.end, ["And"], [test, guard])
+            else:
+                # What is left of the pattern, such as `_` or `[]`, is not the body's first token.
+                self.cursor.take(":")
             tests.append(test)
             bodies.append(self.suite(case.body))
         hold = ir.Assign(subject.start, subject.end, [held], subject, None)

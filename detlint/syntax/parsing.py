@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
 import libcst as cst
 
@@ -55,9 +56,22 @@ def lower_chunk(text: str, chunk: Chunk) -> list[ir.Stmt]:
     return lower_text(text, chunk.start, first, f"{indent[0]}pass\n")
 
 
-def _parse(code: str, text: str, start: int) -> cst.Module:
+def _build_tree(code: str) -> cst.Module:
     try:
         return cst.parse_module(code)
+    except (cst.CSTValidationError, TypeError):
+        # Nodes check their own spacing, and reject or trip over valid code such as `if(a)[0]:`.
+        node_class: Any = cst.CSTNode
+        validate, node_class.__post_init__ = node_class.__post_init__, lambda node: None
+        try:
+            return cst.parse_module(code)
+        finally:
+            node_class.__post_init__ = validate
+
+
+def _parse(code: str, text: str, start: int) -> cst.Module:
+    try:
+        return _build_tree(code)
     except cst.ParserSyntaxError as error:
         reason = re.sub(r"^\w+ error: | at byte range \S+$", "", error.message.partition("\n")[0])
         reason = f"invalid syntax: {reason[:1].lower()}{reason[1:]}"
@@ -65,5 +79,5 @@ def _parse(code: str, text: str, start: int) -> cst.Module:
             raise error_at(text, start, reason) from None
         line = max(1, min(error.raw_line, text.count("\n")))
         raise UnreadableSourceError(reason, line, error.raw_column + 1) from None
-    except (SyntaxError, ValueError, cst.CSTValidationError) as error:
+    except (SyntaxError, ValueError) as error:
         raise error_at(text, start, f"invalid syntax: {error}") from None

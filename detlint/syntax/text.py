@@ -9,10 +9,12 @@ from functools import cached_property
 from detlint.finding import Place
 from detlint.source import decode_source
 
-_LEADING_FORM_FEED = re.compile(r"^[ \t]*\f[ \t]*$|^[ \t]*\f+", re.MULTILINE)
 # Two valid forms that libcst rejects: a backslash alone on a line, and `(name): annotation`.
-_LONE_BACKSLASH = re.compile(r"(?<!\\\n)^[ \t]*\\$", re.MULTILINE)
-_PARENTHESISED_TARGET = re.compile(r"(\n[ \t]*)\(([\w.]+)\)(?= *:)")
+_LONE_BACKSLASH = re.compile(r"\n(?<!\\\n)(?:[ \t]*\\\n)+")
+_PARENTHESISED_TARGET = re.compile(r"(\n[ \t]*)\((?!yield\))([\w.]+)\)(?= *:)")
+# Much quicker to search for, so that most files are spared the two above.
+_BACKSLASH_HINT = re.compile(r"\\\n(?<!\S\\\n)(?<!\S \\\n)")
+_TARGET_HINT = re.compile(r"\((?<!\S\()(?<!\S \()[\w.]+\) *:")
 
 
 class Text:
@@ -21,11 +23,11 @@ class Text:
     def __init__(self, path: str, data: bytes) -> None:
         self.path = path
         code = decode_source(path, data).text
-        if "\f" in code:
-            code = _LEADING_FORM_FEED.sub("", code)
-        if "\\\n" in code:
-            code = _LONE_BACKSLASH.sub("", code)
-        self.code = _PARENTHESISED_TARGET.sub(r"\1\2  ", f"\n{code}")[1:]
+        if _BACKSLASH_HINT.search(code):
+            code = _LONE_BACKSLASH.sub(lambda lines: "\n" * lines[0].count("\n"), f"\n{code}")[1:]
+        if _TARGET_HINT.search(code):
+            code = _PARENTHESISED_TARGET.sub(r"\1\2  ", f"\n{code}")[1:]
+        self.code = code
 
     @cached_property
     def _line_starts(self) -> list[int]:
