@@ -1,0 +1,124 @@
+"""Checks on the corpus that detlint does not crash, and gives the same findings however it is run.
+
+    python benchmarks/consistency.py CORPUS [--set SET] [--project OWNER/NAME] [--also FOLDER]
+
+It prints places and counts but no findings, so it is safe on `fresh`. Exit status 1 means a fault.
+"""
+
+from __future__ import annotations
+
+import argparse
+import random
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from corpus import add_corpus_arguments, chosen_folders
+from linting import CHECKOUT, Finding, LintError, lint
+
+from detlint.errors import UnreadableSourceError
+from detlint.syntax.stack import on_large_stack
+from detlint.syntax.text import Text
+
+CRASH_WORDS = ("detlint failed", "stopped abruptly")
+
+
+def paths_of(finding: Finding) -> set[str]:
+    return {place["path"] for place in (finding, *finding["related"])}
+
+
+def differences(label: str, found: list[Finding], expected: list[Finding]) -> Iterator[str]:
+    if found != expected:
+        paths = {f["path"] for f in (*found, *expected) if (f in found) != (f in expected)}
+        yield f"{label}: findings differ in {', '.join(sorted(paths)) or 'order'}"
+
+
+def run_faults(folder: Path, cache: Path, files: int, options: list[str]) -> Iterator[str]:
+    """`folder` is a copy, since files in it are edited and deleted."""
+
+    def cached(*more: str) -> list[Finding]:
+        return lint(folder, *options, *more, DETLINT_CACHE_DIR=str(cache), PYTHONHASHSEED="2")
+
+    def plain() -> list[Finding]:
+        return lint(folder, *options, "--no-cache", "--jobs", "1", PYTHONHASHSEED="1")
+
+    expected = plain()
+    for finding in expected:
+        if finding["code"] == "DET001" and any(w in finding["message"] for w in CRASH_WORDS):
+            yield f"{finding['path']}: {finding['message']}"
+    yield from differences("two jobs and another hash seed", cached("--jobs", "2"), expected)
+    yield from differences("warm", cached(), expected)
+    involved = sorted({path for finding in expected for path in paths_of(finding)})
+    chosen = random.Random(0).sample(involved, min(files, len(involved)))
+    for number, path in enumerate(chosen):
+        own = [finding for finding in expected if path in paths_of(finding)]
+        # Each uncached run costs as much as the whole project, so there is only one.
+        uncached = [] if number else ["--no-cache"]
+        yield from differences("one file", cached(*uncached, "--", path), own)
+    modules = [folder / path for path in chosen if path.endswith(".py")]
+    if modules:
+        modules[0].write_bytes(modules[0].read_bytes().replace(b"\n", b"\n\n", 1))
+        for module in modules[1:2]:
+            module.unlink()
+        yield from differences("after an edit and a deletion", cached(), plain())
+
+
+def parsing_faults(folder: Path) -> Iterator[str]:
+    """The outline and positions against `ast`, and lazy against whole-file summaries."""
+    from syntax_oracles import all_faults
+
+    from detlint.syntax.parsing import check_syntax
+
+    for path in sorted([*folder.rglob("*.py"), *folder.rglob("*.ipynb")]):
+        try:
+            text = Text(path.name, path.read_bytes()).code
+            check_syntax(text)
+        except (OSError, UnreadableSourceError):
+            continue
+        try:
+            faults = all_faults(text)
+        except Exception as error:
+            faults = [repr(error)]
+        yield from (f"{path.relative_to(folder)}: {fault}" for fault in faults[:3])
+
+
+def faults_in(folder: Path, arguments: argparse.Namespace) -> list[str]:
+    faults = []
+    if arguments.only != "runs":
+        faults += on_large_stack(lambda: list(parsing_faults(folder)))
+    if arguments.only != "parsing":
+        options = ["--min-confidence", arguments.min_confidence]
+        with tempfile.TemporaryDirectory() as scratch:
+            copy = Path(shutil.copytree(folder, Path(scratch, folder.name)))
+            try:
+                faults += run_faults(copy, Path(scratch, ".cache"), arguments.files, options)
+            except LintError as error:
+                faults.append(f"crashed: {error}")
+    return faults
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add_corpus_arguments(parser, default_set=None)
+    parser.add_argument("--also", type=Path, action="append", default=[], metavar="FOLDER")
+    parser.add_argument("--only", choices=("runs", "parsing"))
+    parser.add_argument("--files", type=int, default=3, help="files of a project to lint singly")
+    parser.add_argument("--min-confidence", default="medium", help="passed on to detlint")
+    arguments = parser.parse_args()
+    sys.path.append(str(CHECKOUT / "tests"))
+    folders = chosen_folders(arguments) | {path.name: path.resolve() for path in arguments.also}
+    failed = 0
+    for name, folder in folders.items():
+        faults = faults_in(folder, arguments)
+        print(f"{'FAIL' if faults else 'ok  '} {name}", *faults, sep="\n     ", flush=True)
+        failed += bool(faults)
+    print(f"{len(folders) - failed} of {len(folders)} projects are consistent")
+    return int(bool(failed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
