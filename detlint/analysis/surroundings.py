@@ -57,7 +57,7 @@ def statement_text(frame: Frame, site: Site) -> str:
 
 
 def target_text(frame: Frame, site: Site) -> str:
-    """What the value at a place goes by: the statement's targets, or the function that returns it."""
+    """What a value goes by: its statement's targets, or the function that returns it."""
     statement = next(reversed(statements_around(frame, site)), None)
     if isinstance(statement, ir.Assign):
         return " ".join(text_of(site, target) for target in statement.targets)

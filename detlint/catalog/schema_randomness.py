@@ -1,10 +1,31 @@
-"""The form of catalog entries about generators, seeds and the order of data."""
+"""The form of catalog entries about generators, seeds and the order of data.
+
+Here the spelling `<any>.name` stands for a method of an object whose class is unknown.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
 
-from detlint.catalog.schema import Entry
+from detlint.catalog.schema import Condition, Entry
+
+NEVER = Condition("False")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Generator(Entry):
+    """A global generator, spelt `<generator>.name`."""
+
+    title: str
+    # The call to recommend for seeding it.
+    remedy: str
+    # The generator that it takes its seed from, unless it is given one.
+    follows: str = ""
+    # The generator that serves the same functions on a GPU.
+    on_gpu: str = ""
+    # What a reader may not know of it, to end a message with.
+    note: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,6 +33,108 @@ class Seeder(Entry):
     """A call that seeds global generators."""
 
     generators: tuple[str, ...]
+    # The parameter that holds the seed; none if the call finds it elsewhere.
+    seed: str = "input"
+    # When the call takes its seed from the system.
+    fresh: Condition = NEVER
 
 
-TABLES: dict[str, type[Entry]] = {"seeder": Seeder}
+@dataclass(frozen=True, kw_only=True)
+class OwnGenerator(Entry):
+    """A call that builds or seeds a generator object, which no global seed reaches."""
+
+    fresh: Condition = NEVER
+    # The global generators that a program which seeds this one evidently wants seeded too.
+    stands_for: tuple[str, ...] = ()
+    # The name under which it counts as a program's seed, for a library with no global generator.
+    counts_as: str = ""
+    # It exists to be unpredictable.
+    secure: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entropy(Entry):
+    """A call whose result differs in every run."""
+
+    source: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draw(Entry):
+    """A call that draws from a global generator."""
+
+    generator: str
+    gives: Literal["numbers", "uniform", "mask", "order", "weights", "augmentation"] = "numbers"
+    # It builds an object that draws when it is used.
+    later: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class WeightReset(Entry):
+    """A call that replaces the weights of its first argument."""
+
+    by: Literal["loading", "drawing"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Option(Entry):
+    """A call that declares a command-line option, with its names as the first arguments."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transform(Entry):
+    """A class whose objects change samples: at random, if it names a generator.
+
+    Without one it applies the transforms that it is given.
+    """
+
+    generator: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataSet(Entry):
+    """A call that makes data sets, from the transforms and data sets that it is given."""
+
+    shape: Literal["one", "parts", "union"] = "one"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Loader(Entry):
+    """A class that reads a data set, in the main process or in workers that it seeds."""
+
+    generator: str
+    workers: str = "num_workers"
+    # The parameters that hold the user's code, apart from the first.
+    runs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unordered(Entry):
+    """A call whose results come in no fixed order."""
+
+    order: Literal["set", "listing", "walk", "workers"]
+    # A switch that fixes the order.
+    fixed_by: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class OrderUse(Entry):
+    """What a call does with the order of its arguments."""
+
+    use: Literal["keeps", "numbers", "pairs", "sorts", "shuffles", "splits", "batches", "groups"]
+
+
+TABLES: dict[str, type[Entry]] = {
+    "generator": Generator,
+    "seeder": Seeder,
+    "own_generator": OwnGenerator,
+    "entropy": Entropy,
+    "draw": Draw,
+    "weight_reset": WeightReset,
+    "option": Option,
+    "transform": Transform,
+    "data_set": DataSet,
+    "loader": Loader,
+    "unordered": Unordered,
+    "order_use": OrderUse,
+}

@@ -1,0 +1,82 @@
+"""DET503: the order of a set, a directory listing or a loader's workers decides something."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from detlint.analysis.entries import Observation
+from detlint.analysis.layout import in_test_location
+from detlint.analysis.listener import listener_of
+from detlint.analysis.listeners.generators import Generators
+from detlint.analysis.listeners.order import Decision, Order, Orders, elements_of
+from detlint.analysis.run import Run
+from detlint.checks.story import finding_at, suggests_anywhere
+from detlint.finding import CONFIDENCE_RANK, Confidence, Fix
+
+# What the order decides, and what to say at the place where it does.
+_WORDING = {
+    "labels": ("the number that each element gets", "they are numbered here"),
+    "pairs": ("which elements are paired", "they are paired here"),
+    "shuffles": ("the result of a shuffle, whatever its seed", "they are shuffled here"),
+    "splits": ("how the data is split", "they are split here"),
+    "batches": ("what goes in each batch", "they are batched here"),
+    "samples": ("which sample each index gives", "the data set keeps them here"),
+    "groups": ("the order of an optimizer's parameters", "the optimizer gets them here"),
+    "result": ("the order of this function's result", ""),
+}
+
+
+def check(run: Run) -> Iterator[Observation]:
+    orders = listener_of(run, Orders)
+    orders.note_data_sets()
+    decisions: dict[Order, list[Decision]] = {}
+    for decision in orders.decisions:
+        decisions.setdefault(decision.order, []).append(decision)
+    for order, found in decisions.items():
+        if order.kind != "set" or elements_of(run, order) != "numbers":
+            rated = [(_confidence(run, decision, found), decision) for decision in found]
+            yield _observe(run, *max(rated, key=lambda pair: CONFIDENCE_RANK[pair[0]]))
+
+
+def _confidence(run: Run, decision: Decision, others: list[Decision]) -> Confidence:
+    order, decides = decision.order, decision.decides
+    if decides == "result" or in_test_location(order.site.file.path):
+        return "low"
+    if suggests_anywhere(run, "incidental", order.stack):
+        return "low"
+    is_shuffled = any(other.decides == "shuffles" for other in others)
+    # After a shuffle without a seed, the order is random whatever it began as.
+    is_random = is_shuffled and not listener_of(run, Generators).seedings
+    if is_random and decides not in ("labels", "pairs"):
+        return "low"
+    if order.kind == "set" and elements_of(run, order) == "unknown":
+        return "medium" if decides in ("labels", "groups") else "low"
+    return "high" if decides in ("labels", "pairs") and order.kind != "set" else "medium"
+
+
+def _observe(run: Run, confidence: Confidence, decision: Decision) -> Observation:
+    order = decision.order
+    decided, step = _WORDING[decision.decides]
+    if order.kind == "workers":
+        message = f"`{order.name}` hands results over as its workers finish, so their order varies"
+        advice = "remove the option that lets them come out of order"
+    elif order.kind == "set":
+        message = f"the order of this set can differ in each process, and it decides {decided}"
+        advice = "take its elements from `sorted(...)`"
+    else:
+        message = f"`{order.name}` lists in the file system's order, and that decides {decided}"
+        advice = (
+            "wrap it in `sorted(...)`" if order.kind == "listing" else "sort the names it gives"
+        )
+    finding = finding_at(
+        order.site,
+        "DET503",
+        confidence,
+        [(decision.site, step)],
+        message=message,
+        help=advice,
+        subject=order.subject,
+        fix=Fix("wrap", order.site.place, "sorted") if order.kind == "listing" else None,
+    )
+    is_open = decision.decides == "result"
+    return Observation(finding, is_open=is_open, is_final=not is_open, depth=len(order.stack))
