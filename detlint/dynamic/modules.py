@@ -66,7 +66,7 @@ class _Modules:
                     )
                 if self.targets[path].is_script:
                     self.scripts.setdefault(path, []).append(site)
-            if finding.scope:
+            if finding.scope and self.trial.tests[site][1].modes:
                 self.libraries.setdefault(finding.place.path, []).append(site)
 
     def run(self) -> None:

@@ -38,6 +38,7 @@ class Test:
     # What the run lacked, if the site was never reached.
     unreached: str = "the run never made this call"
     # For code that detlint calls by itself: the modes to try, and whether a rate of 0 hides it.
+    # A finding about a whole program has no modes, since a made-up call says nothing about it.
     modes: Sequence[str] = ("eval",)
     needs_rate: bool = False
     # It raises on a CPU whatever the data, so that any synthesised call confirms it.
@@ -91,7 +92,7 @@ def _program(finding: Finding, catalog: Catalog) -> Test:
         device="cuda",
         phase="backward",
         unreached="the run made no convolution or attention call with this seed",
-        modes=("train",),
+        modes=(),
     )
 
 

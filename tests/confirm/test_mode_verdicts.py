@@ -31,6 +31,11 @@ MAIN = """
             return self.body(x)
 
 
+    class Stubborn(nn.Dropout):
+        def train(self, mode=True):
+            return self
+
+
     class Noisy(nn.Module):
         def __init__(self):
             super().__init__()
@@ -51,6 +56,7 @@ MAIN = """
         «forward|Direct().forward(x)»
         «parallel|nn.DataParallel(dropping)(x)»
         [print(len(«in_eval|ready(dropping(x))»), len(x)) for _ in range(1)]
+        «override|Stubborn().eval()(x)»
         «noise|Noisy()(x)»
         «fused|fused(x[None])»
         for step in range(300):
@@ -131,7 +137,7 @@ MAIN = """
 
 MISSING_EVAL = (
     *("dropout", "batch_norm", "lazy", "method", "forward", "parallel", "in_eval", "noise"),
-    *("fused", "late", "with_gradients", "trains"),
+    *("fused", "override", "late", "with_gradients", "trains"),
 )
 EMPTY = ("filled", "loaded", "never_filled", "row_by_row", "half_filled", "accumulated", "out")
 
@@ -163,6 +169,10 @@ def run(tmp_path_factory):
 )
 def test_train_mode_is_confirmed_by_the_output_of_eval_mode(run, name):
     run.expect(name, "confirmed", "differs from eval mode by up to", "float32[8, 4]")
+
+
+def test_an_override_of_train_does_not_spoil_the_comparison(run):
+    run.expect("override", "confirmed")
 
 
 def test_dropout_in_a_forward_that_is_called_directly(run):

@@ -112,6 +112,10 @@ def _run_copy(
     args, kwargs = copier.arguments(call.args, call.kwargs)
     if training is not None:
         model.train(training)
+    if training is False:
+        # The fault may be an override of `train` that ignores its argument.
+        for layer in model.modules():
+            layer.training = False
     with _no_collectives():
         result = model(*args, **kwargs)
     if isinstance(result, (int, float)):

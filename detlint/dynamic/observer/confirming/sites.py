@@ -89,7 +89,16 @@ class Locator:
         ]
 
     def sites_on_stack(self, frame: FrameType) -> list[Site]:
-        return [site for outer in stack(frame) for site in self.sites_at(outer)]
+        # This runs for every module call, so it passes over unflagged files without a call.
+        found: list[Site] = []
+        files = self._files
+        outer: FrameType | None = frame
+        while outer is not None:
+            file = files.get(outer.f_code.co_filename)
+            if file is None or file.spans:
+                found += self.sites_at(outer)
+            outer = outer.f_back
+        return found
 
     def caller(self, frame: FrameType) -> FrameType:
         """The nearest frame that is neither torch's nor the observer's."""

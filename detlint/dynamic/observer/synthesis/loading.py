@@ -16,6 +16,8 @@ _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDe
 
 def load_module(path: str, name: str, *, definitions_only: bool) -> ModuleType:
     """With `definitions_only`, a script's own work is left out."""
+    # A script in a package's folder may still import its neighbours by their bare names.
+    sys.path.append(os.path.dirname(path))
     if not definitions_only and all(part.isidentifier() for part in name.split(".")):
         spec = importlib.util.find_spec(name)
         if spec and spec.origin and os.path.realpath(spec.origin) == path:
