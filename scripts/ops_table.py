@@ -13,7 +13,15 @@ MARKER = "<!-- scripts/ops_table.py writes the rest of this page. -->\n"
 HEADER = "| Row | Calls | Where | Condition | Varies | In deterministic mode | Rule | Remedy |"
 RULE_BY_MODE = {"raises": "DET101", "switches": "DET102", "silent": "DET103", "harmless": "none"}
 RULE_BY_REPORT = {"program": "DET104", "memory": "DET105", "workspace": "DET405", "never": "none"}
-SHORT_PREFIXES = {"torch.nn.functional.": "F.", "torch.nn.": "nn.", "torch.Tensor.": "Tensor."}
+SHORT_PREFIXES = {
+    "torch.nn.functional.": "F.",
+    "torch.nn.": "nn.",
+    "torch.Tensor.": "Tensor.",
+    "tensorflow.": "tf.",
+    "jax.Array.at.": "x.at[i].",
+}
+# Libraries that share a switch other than torch's share a table.
+HEADINGS = {"tf.mode": "TensorFlow and Keras", "xla.mode": "JAX and Flax"}
 DEVICES = {"cuda": "CUDA", "cpu": "CPU", "both": "CPU and CUDA"}
 
 
@@ -55,11 +63,9 @@ def cells(row: Op) -> list[str]:
 def tables() -> Iterator[str]:
     libraries: dict[str, list[Op]] = {}
     for row in load_catalog().ops:
-        # This page is about torch's deterministic mode; other frameworks have their own switches.
-        if row.switch == "torch.mode":
-            name = row.calls[0].partition(".")[0].removesuffix("_interface")
-            libraries.setdefault(name, []).append(row)
-    for name in sorted(libraries, key=lambda name: (name != "torch", name)):
+        name = row.calls[0].partition(".")[0].removesuffix("_interface")
+        libraries.setdefault(HEADINGS.get(row.switch, name), []).append(row)
+    for name in sorted(libraries, key=lambda n: (n != "torch", n in HEADINGS.values(), n)):
         yield f"\n## {name}\n\n{HEADER}\n{'|---' * (HEADER.count('|') - 1)}|\n"
         yield from (f"| {' | '.join(cells(row))} |\n" for row in libraries[name])
 
