@@ -302,7 +302,7 @@ def _literal_value(node: cst.SimpleString | cst.Integer | cst.Float | cst.Imagin
 
 _UNARY_TOKENS = {"Not": "not", "Minus": "-", "Plus": "+", "BitInvert": "~"}
 _BINARY_SIGNS = {"Subtract": "-", "Add": "+"}
-_COMPREHENSIONS = {
+_COMPREHENSIONS: dict[type, str] = {
     cst.ListComp: "list",
     cst.SetComp: "set",
     cst.DictComp: "dict",

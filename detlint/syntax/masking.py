@@ -23,7 +23,7 @@ def mask(text: str) -> tuple[str, list[Span]]:
 
     Offsets are kept. The result means something only if the text is valid Python.
     """
-    pieces = []
+    pieces: list[str] = []
     fields: list[Span] = []
     position = 0
     search = _HIDDEN.search

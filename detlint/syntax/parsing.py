@@ -56,7 +56,8 @@ def lower_chunk(text: str, chunk: Chunk) -> list[ir.Stmt]:
     return lower_text(text, chunk.start, first, f"{indent[0]}pass\n")
 
 
-def _build_tree(code: str) -> cst.Module:
+def build_tree(code: str) -> cst.Module:
+    """Like `cst.parse_module`, but it accepts all that its parser does."""
     try:
         return cst.parse_module(code)
     except (cst.CSTValidationError, TypeError):
@@ -71,7 +72,7 @@ def _build_tree(code: str) -> cst.Module:
 
 def _parse(code: str, text: str, start: int) -> cst.Module:
     try:
-        return _build_tree(code)
+        return build_tree(code)
     except cst.ParserSyntaxError as error:
         reason = re.sub(r"^\w+ error: | at byte range \S+$", "", error.message.partition("\n")[0])
         reason = f"invalid syntax: {reason[:1].lower()}{reason[1:]}"
