@@ -18,7 +18,7 @@ _INTERRUPTED = 130
 # holds back the `--fix` of a hook.
 _TASKS = (
     "fix", "diff", "write_baseline", "confirm", "compare_runs", "audit_catalog", "explain",
-    "list_rules",
+    "list_rules", "summary",
 )  # fmt: skip
 # These mean nothing without the task beside them.
 _NEEDS = {
@@ -61,6 +61,7 @@ _PARAMETERS: list[click.Parameter] = [
     _choice("--output-format", OUTPUT_FORMATS, "[default: full]"),
     _choice("--fail-on", FAILING_LEVELS, "What gives exit status 1. [default: warning]"),
     _flag("--statistics", "Count the findings of each rule."),
+    _flag("--summary", "For each program, show its seeds, its switches and its findings."),
     _flag("--fix", "Apply the fixes. They change results by design."),
     _flag("--diff", "Show the fixes, and change nothing."),
     _value("--baseline", "FILE", "Report only findings that are not in FILE."),
@@ -142,6 +143,8 @@ def _dispatch(given: dict[str, Any], command: tuple[str, ...], console: Console)
         console.out.write(_describe_rules(given, console))
     elif given.pop("audit_catalog", False):
         return commands.audit_catalog(_invocation(given, command, runs=False), console)
+    elif given.pop("summary", False):
+        return commands.summary(_invocation(given, command, runs=False), console)
     elif given.pop("compare_runs", False):
         if not command:
             raise DetlintError("--compare-runs needs a command, as in `-- python train.py`")

@@ -71,6 +71,26 @@ def lint(invocation: Invocation, console: Console) -> int:
     return _report(outcome, linter, console)
 
 
+def summary(invocation: Invocation, console: Console) -> int:
+    from detlint.report.summary import render_json, render_text
+    from detlint.summary import summarize
+
+    linter = _linter(invocation, console)
+    settings = linter.discovery.settings
+    if settings.output_format not in ("full", "concise", "json"):
+        raise DetlintError("--summary needs --output-format full, concise or json")
+    programs, outcome = linter.programs()
+    summaries = [summarize(prefix, program, linter.workspace) for prefix, program in programs]
+    summaries.sort(key=lambda one: one.path)
+    console.clear_progress()
+    is_json = settings.output_format == "json"
+    console.out.write(
+        render_json(summaries) if is_json else render_text(summaries, console.out.palette)
+    )
+    _tell_trouble(outcome, console)
+    return _status(outcome, settings)
+
+
 def compare_runs(invocation: Invocation, console: Console) -> int:
     linter = _linter(invocation, console)
     outcome = linter.compare(_run_options(invocation, linter.discovery.settings))

@@ -21,6 +21,7 @@ from detlint.suppressions import UNUSED_SUPPRESSION, Suppression
 from detlint.workspace import Workspace
 
 if TYPE_CHECKING:
+    from detlint.analysis.entries import Program
     from detlint.baseline import Baseline
     from detlint.dynamic.options import RunOptions
 
@@ -100,6 +101,24 @@ class Linter:
             notes=list(result.notes),
             failures=[result.failure] if result.failure else [],
         )
+
+    def programs(self) -> tuple[list[tuple[str, Program]], Outcome]:
+        """The named programs with their shown findings, each after its project's prefix."""
+        from detlint.analysis.engine import find_programs
+
+        programs: dict[str, tuple[str, Program]] = {}
+        outcome = Outcome()
+        for project in reversed(self.discovery.projects):
+            prefix, request = self._prefix(project), self.request(project)
+            for program in find_programs(request, self._progress):
+                found = self._unsuppressed(_rebased(one, prefix) for one in program.findings)
+                shown = program._replace(findings=list(filter(self._is_shown, found)))
+                programs.setdefault(prefix + program.path, (prefix, shown))
+            # A script that cannot be read is no program, and must not just be missing.
+            unread = self._find(project, replace(request, codes=frozenset({UNREADABLE_FILE})))
+            outcome.warnings += [f"{one.place.path}: {one.message}" for one in unread]
+        outcome.findings = [one for _, program in programs.values() for one in program.findings]
+        return list(programs.values()), outcome
 
     def covers(self, file: Path, code: str) -> bool:
         """Whether this run would have reported a finding of `code` in `file`, which may be gone."""

@@ -92,7 +92,7 @@ def _flaw_in_flags(variable: Variable, text: str) -> Flaw | None:
         if joined := re.search(rf"[^-{HOLE}]--\w", word):
             if any(name in word for name in flags):
                 return Flaw(
-                    f"two flags in `{variable.name}` have no space between them, which is fatal at start-up",
+                    f"two flags in `{variable.name}` run together, which is fatal at start-up",
                     f"put a space before `{word[joined.start() + 1 :].replace(HOLE, '...')}`",
                 )
         elif (name := word.lstrip("-").partition("=")[0]) in flags and not word.startswith("--"):

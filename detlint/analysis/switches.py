@@ -160,7 +160,7 @@ def _apply(run: Run, entry: Switch, bound: dict[str, Value], called: str, site: 
         for name, value in known.items():
             if isinstance(value, Gated):
                 return run.each(value, partial(with_value, known, name))
-            if name == entry.flag and isinstance(value, Unknown) and not value.is_omitted:
+            if name == entry.flag and _is_computed(value):
                 on, off = (partial(with_value, known, name, one) for one in (TRUE, FALSE))
                 return run.branch(truth_of(run, value), on, off)
         if _is_meant(run, entry, known, called):
@@ -181,7 +181,7 @@ def _is_computed(value: Value) -> bool:
 
 
 def _is_meant(run: Run, entry: Switch, known: dict[str, Value], called: str) -> bool:
-    """An option that is passed counts, whatever its value; one that `**options` may hold does not."""
+    """An option of unknown value counts if it is passed, but not if `**options` may hold it."""
     if conditions.may_hold(run, entry.when, known, called):
         return True
     is_passed = any(

@@ -7,6 +7,7 @@ from typing import Literal
 
 from detlint.catalog.schema import ALWAYS, Condition, Entry, Version
 
+_AS_IT_IS = Condition("state")
 TypeName = Literal["bool", "int", "float", "str", "NoneType", "tuple", "list"]
 
 
@@ -20,12 +21,12 @@ class SwitchKind(Entry):
     purpose: Literal["request", "autotuning", "other"] = "other"
     # Words for the values that mean something other than on or off.
     states: dict[str, str] = field(default_factory=dict)
-    # For autotuning: the requests that it defeats, the switches that make it harmless, and the cure.
+    # For autotuning: the requests that it defeats, and the switches that make it harmless.
     defeats: tuple[str, ...] = ()
     unless: tuple[str, ...] = ()
-    remedy: str = ""
     # For a request: a wider switch that includes it.
     part_of: str = ""
+    remedy: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +41,7 @@ class Switch(Entry):
     flag: str = ""
     # The switch that a call or an attribute reports, and what it gives for the switch's `state`.
     reads: str = ""
-    gives: Condition = Condition("state")
+    gives: Condition = _AS_IT_IS
     # The switches go back to their earlier values at the end of a `with` block.
     scoped: bool = False
 

@@ -26,9 +26,10 @@ def check(run: Run) -> Iterator[Observation]:
     log = listener_of(run, SwitchChanges)
     for change in log.changes:
         kind = switch_kinds(run.catalog).get(change.name)
-        if kind and kind.purpose == "autotuning" and change.value and not change.restores:
-            if observation := _judge(run, log, kind, change):
-                yield observation
+        if kind is None or kind.purpose != "autotuning" or not change.value or change.restores:
+            continue
+        if observation := _judge(run, log, kind, change):
+            yield observation
 
 
 def _judge(run: Run, log: SwitchChanges, kind: SwitchKind, change: Change) -> Observation | None:
@@ -41,7 +42,9 @@ def _judge(run: Run, log: SwitchChanges, kind: SwitchKind, change: Change) -> Ob
         steps, context = [(request, "determinism is asked for here")], "that asks for determinism"
     elif not _lasts(log, change, kind, change.site) or _is_harmless(kind, change, change.assumed):
         return None
-    elif run.facts.seedings and not any(map(log.is_ever_on, kind.defeats)):
+    elif run.facts.seedings and (
+        is_asked_to_repeat(run, change.assumed) or not any(map(log.is_ever_on, kind.defeats))
+    ):
         confidence = "medium" if _claims_to_repeat(run, log, change) else "low"
         steps, context = [(run.facts.seedings[0], "the seed is set here")], "that sets a seed"
     elif not run.entry.is_program and change.site.scope:
@@ -56,7 +59,7 @@ def _judge(run: Run, log: SwitchChanges, kind: SwitchKind, change: Change) -> Ob
         "DET401",
         "low" if is_choice else confidence,
         steps,
-        message=f"{kind.title} picks kernels by timing them, so runs can differ in a program {context}",
+        message=f"{kind.title} picks kernels by timing, so runs can differ in a program {context}",
         help=kind.remedy,
         deliberate=is_choice,
         subject=change.spelling,
@@ -77,9 +80,10 @@ def _conflicts(
             for name in kind.defeats:
                 for request, assumed in moment.states(name, on_path):
                     site = site_of(request)
-                    if site and is_on(request) and not _is_harmless(kind, moment, assumed):
-                        if _lasts(log, moment, kind, start.site, site):
-                            yield site, assumed
+                    if not site or not is_on(request) or _is_harmless(kind, moment, assumed):
+                        continue
+                    if _lasts(log, moment, kind, start.site, site):
+                        yield site, assumed
 
 
 def _is_harmless(kind: SwitchKind, moment: Change, assumed: Assumed) -> bool:

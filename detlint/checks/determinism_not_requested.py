@@ -1,4 +1,4 @@
-"""DET104: a seeded program that trains convolutions or fused attention on a GPU without the mode."""
+"""DET104: a seeded program trains convolutions or fused attention on a GPU without the mode."""
 
 from __future__ import annotations
 
@@ -6,25 +6,29 @@ from collections.abc import Iterator
 
 from detlint.analysis.entries import Observation
 from detlint.analysis.layout import in_test_location
+from detlint.analysis.listeners.generators import seedings_of
 from detlint.analysis.run import Run
 from detlint.catalog.schema import Op
 from detlint.checks.story import finding_at
 
+_TORCH_REQUEST = "call `torch.use_deterministic_algorithms(True)` next to the seed"
+
 
 def check(run: Run) -> Iterator[Observation]:
     facts = run.facts
-    if not (run.entry.is_program and facts.seedings and facts.backward_passes and facts.gpu_use):
+    if not (run.entry.is_program and facts.backward_passes and facts.gpu_use):
         return
     used = [(use.row, use.site, use.spelling) for use in facts.op_uses if use.applies is not False]
     used += [(row, site, "") for row, site in facts.built_models]
     exposed = [use for use in used if use[0].report == "program" and _is_exposed(run, use[0])]
-    if not exposed:
+    seedings = [site for name, site in seedings_of(run) if name not in ("python", "numpy")]
+    if not exposed or not seedings:
         return
     row, site, spelling = exposed[0]
-    seeding = facts.seedings[0]
-    kind = "convolutions" if row.fixed_by else "fused attention"
+    kind = "convolutions" if "conv" in row.id else "fused attention"
+    library = run.catalog.libraries.get(row.calls[0].partition(".")[0])
     finding = finding_at(
-        seeding,
+        seedings[0],
         "DET104",
         "low" if in_test_location(run.entry.path) else "medium",
         [
@@ -32,8 +36,11 @@ def check(run: Run) -> Iterator[Observation]:
             (facts.gpu_use, "the GPU is used here"),
             (facts.backward_passes[0], "the backward pass runs here"),
         ],
-        message=f"this program seeds, but trains {kind} on a GPU without deterministic mode, so its runs can still differ",
-        help="call `torch.use_deterministic_algorithms(True)` next to the seed",
+        message=(
+            f"this program seeds, but trains {kind} on a GPU without deterministic mode,"
+            " so its runs can still differ"
+        ),
+        help=(library and library.request) or _TORCH_REQUEST,
         subject=spelling,
         row=row.id,
     )

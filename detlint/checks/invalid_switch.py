@@ -1,4 +1,4 @@
-"""DET402: a switch or seeding function that is misspelt, not called, or given a value it rejects."""
+"""DET402: a switch or seeding function that is misspelt, not called, or given a bad value."""
 
 from __future__ import annotations
 
@@ -61,10 +61,10 @@ def _flaw_of(run: Run, assignment: Assignment) -> Flaw | None:
             f"`{name}` is given a value that is no string, which raises a `TypeError`",
             "wrap it in `str(...)`",
         )
-    if variable.switch == WORKSPACE and effects_of(variable, text)[WORKSPACE] == 0:
-        if needs_workspace(run) and listener_of(run, SwitchChanges).is_ever_on(TORCH_MODE):
-            problem = f"deterministic mode does not accept {text!r} for `{name}`"
-            return Flaw(problem, f"use {variable.wants}")
+    is_checked = needs_workspace(run) and listener_of(run, SwitchChanges).is_ever_on(TORCH_MODE)
+    if is_checked and effects_of(variable, text).get(WORKSPACE) == 0:
+        problem = f"deterministic mode does not accept {text!r} for `{name}`"
+        return Flaw(problem, f"use {variable.wants}")
     return flaw_in(variable, text)
 
 

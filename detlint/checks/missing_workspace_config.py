@@ -48,8 +48,11 @@ def check(run: Run) -> Iterator[Observation]:
             "DET405",
             "low" if is_doubtful or is_part_of_unseen_program(run, request.site) else "medium",
             [(product, "a matrix product runs here"), (run.facts.gpu_use, "the GPU is used here")],
-            message=f"on torch {version} a matrix product on a GPU {outcome} in deterministic mode unless `{variable.name}` is set, and this program does not set it",
-            help=f'add `os.environ.setdefault("{variable.name}", ":4096:8")` at the top of the script',
+            message=(
+                f"on torch {version} a matrix product on a GPU {outcome} in deterministic mode"
+                f" unless `{variable.name}` is set, and this program does not set it"
+            ),
+            help=f'add `os.environ.setdefault("{variable.name}", ":4096:8")` before any work',
             subject=request.spelling,
         )
         yield Observation(finding, is_open=True)

@@ -78,7 +78,7 @@ def _undone(run: Run, log: SwitchChanges, kind: SwitchKind, change: Change) -> O
         message = f"this replaces the flags that were set before, and with them {kind.title}"
         advice = "append to the variable, with a space between the flags"
     else:
-        message = f"this turns {kind.title} off, after the program asked for it, and nothing turns it back on"
+        message = f"this turns {kind.title} off after it was asked for, and nothing restores it"
         advice = "remove it, or read the setting first and restore it in a `finally` block"
     confidence: Confidence = "high" if len(before) == 1 and not change.assumed else "medium"
     finding = finding_at(
@@ -142,6 +142,7 @@ def _narrow(run: Run, log: SwitchChanges, kind: SwitchKind, change: Change) -> O
     exposed = next((use.site for use in uses if use.applies), None)
     library = variables_in(run.catalog)[change.spelling.rpartition(".")[2]].library
     frameworks = libraries_in_use(run) - {"numpy"}
+    wider = switch_kinds(run.catalog)[kind.part_of].title
     is_idle = bool(frameworks) and frameworks.isdisjoint((library, "keras"))
     finding = finding_at(
         change.site,
@@ -152,7 +153,7 @@ def _narrow(run: Run, log: SwitchChanges, kind: SwitchKind, change: Change) -> O
         if exposed
         else "medium",
         [(exposed, "this can still vary")],
-        message=f"{kind.title} covers only cuDNN, and leaves {switch_kinds(run.catalog)[kind.part_of].title} off",
+        message=f"{kind.title} covers only cuDNN, and leaves {wider} off",
         help=kind.remedy,
         subject=change.spelling,
     )
@@ -163,14 +164,14 @@ def _only_warns(run: Run, change: Change) -> Observation | None:
     """Most kernels switch in warn mode too; those of a `strict` row do not."""
     facts = run.facts
     used = [
-        use.site
+        (use.row, use.site)
         for use in facts.op_uses
         if use.row.strict
         and use.applies is not False
         and use.switch_values.get(_WARN) == change.site
     ]
     if change is _last(run, change.name):
-        used += [site for row, site in facts.built_models if row.strict]
+        used += [(row, site) for row, site in facts.built_models if row.strict]
     if not used or (run.entry.is_program and not facts.backward_passes):
         return None
     is_doubtful = change.is_computed or (run.entry.is_program and not facts.gpu_use)
@@ -178,10 +179,11 @@ def _only_warns(run: Run, change: Change) -> Observation | None:
         change.site,
         "DET404",
         "low" if is_doubtful or is_in_a_test(change.site) else "medium",
-        [(used[0], "attention runs here")],
-        message="warn mode leaves the backward pass of fused attention varying, and this program trains it",
+        [(used[0][1], "attention runs here")],
+        message="this program trains fused attention, whose backward pass varies in warn mode",
         help="ask for errors instead, with `torch.use_deterministic_algorithms(True)`",
         subject=change.spelling,
+        row=used[0][0].id,
     )
     return Observation(finding)
 

@@ -16,7 +16,7 @@ def render(report: Report) -> str:
     outcome = report.outcome
     document: dict[str, Any] = {
         "version": VERSION,
-        "findings": list(map(_finding, report.diagnostics)),
+        "findings": list(map(finding_fields, report.diagnostics)),
     }
     if outcome.stale is not None:
         document["baseline"] = {"known": len(outcome.known), "stale": outcome.stale}
@@ -31,23 +31,25 @@ def verdict_fields(verdict: Verdict | None) -> dict[str, str | None] | None:
     return {key: getattr(verdict, key) for key in ("status", "device", "torch", "evidence")}
 
 
-def _finding(diagnostic: Diagnostic) -> dict[str, Any]:
+def finding_fields(diagnostic: Diagnostic) -> dict[str, Any]:
     return {
         "code": diagnostic.code,
         "name": diagnostic.name,
         "severity": diagnostic.severity,
         "confidence": diagnostic.confidence,
-        **_start(diagnostic.place),
+        **start_fields(diagnostic.place),
         "end_line": diagnostic.place.end_line,
         "end_column": diagnostic.place.end_column,
         "message": diagnostic.message,
         "help": diagnostic.help,
-        "related": [{**_start(place), "message": message} for place, message in diagnostic.related],
+        "related": [
+            {**start_fields(place), "message": message} for place, message in diagnostic.related
+        ],
         "fixable": diagnostic.fixable,
         "verdict": verdict_fields(diagnostic.verdict),
         "fingerprint": diagnostic.fingerprint,
     }
 
 
-def _start(place: Place) -> dict[str, Any]:
+def start_fields(place: Place) -> dict[str, Any]:
     return {"path": place.path, "cell": place.cell, "line": place.line, "column": place.column}

@@ -141,7 +141,7 @@ class SwitchMisuse(Listener):
             self._misspelt(dotted, meant, site, value)
         elif is_function(catalog, dotted):
             given = site.code.partition("=")[2].strip()
-            message = f"this replaces the function `{_short(dotted)}` instead of calling it, so nothing is set"
+            message = f"this replaces `{_short(dotted)}` instead of calling it, so nothing is set"
             self._add(site, dotted, message, f"call it: `{self._replacement(dotted)}({given})`")
 
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
@@ -204,7 +204,8 @@ class SwitchMisuse(Listener):
         advice = f"did you mean `{_short(meant)}`?"
         is_same_kind = is_attribute(catalog, meant) == (assigned is not None)
         if not is_same_kind:
-            advice = f"{'assign to' if assigned is None else 'call'} `{self._replacement(meant)}` instead"
+            verb = "assign to" if assigned is None else "call"
+            advice = f"{verb} `{self._replacement(meant)}` instead"
         checks_release = any(catalog.suggests("release-check", word) for word in self._words())
         is_harmless = assigned is not None and self._is_beside_the_point(meant, assigned)
         # `hasattr` has been asked about this very name.
@@ -212,7 +213,7 @@ class SwitchMisuse(Listener):
         is_harmless |= any(atom.label == last for key in run.assumed for atom in atoms(key))
         self._add(
             site,
-            meant,
+            name,
             f"`{_short(name)}` {problem}, so {outcome}",
             advice,
             "low" if is_harmless or (removed_in and checks_release) else "high",

@@ -1,0 +1,63 @@
+"""`--summary`: a short table for each program, and the same as JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from detlint.report.json import VERSION, finding_fields, start_fields
+from detlint.report.text import Palette, as_json, count, printable, where
+from detlint.summary import ProgramSummary, SwitchState
+
+_NO_PROGRAM = "Found no script or notebook that uses a known framework.\n"
+
+
+def render_text(programs: Sequence[ProgramSummary], palette: Palette) -> str:
+    return "\n".join(_table(program, palette) for program in programs) or _NO_PROGRAM
+
+
+def _table(program: ProgramSummary, palette: Palette) -> str:
+    rows = [("seed", where(seed.place), ", ".join(seed.generators)) for seed in program.seeds]
+    rows += [("switch", where(switch.place), _describe(switch)) for switch in program.switches]
+    if not program.switches:
+        rows.append(("switch", "-", "none set"))
+    rows += [(found.code, where(found.place), found.message) for found in program.findings]
+    width = max(len(place) for _, place, _ in rows)
+    style = "good" if program.outlook == "clear" else "warning"
+    answer = palette.paint(_answer(program), style)
+    heading = f"{palette.paint(printable(program.path), 'bold')} - {answer}"
+    lines = [printable(f"  {kind:<6}  {place:<{width}}  {text}") for kind, place, text in rows]
+    return "\n".join([heading, *lines]) + "\n"
+
+
+def _answer(program: ProgramSummary) -> str:
+    if program.outlook == "unseeded":
+        return "sets no seed, so whatever it draws at random will differ"
+    if program.findings:
+        return f"may not repeat: {count(len(program.findings), 'finding')} in its way"
+    if program.outlook == "at-risk":
+        return "may not repeat on a GPU: autotuning is on"
+    return "seeded, and nothing was found in its way"
+
+
+def _describe(switch: SwitchState) -> str:
+    return f"{switch.title}: {switch.state}{'' if switch.always else ', on some paths'}"
+
+
+def render_json(programs: Sequence[ProgramSummary]) -> str:
+    documents = [
+        {
+            "path": program.path,
+            "outlook": program.outlook,
+            "seeds": [
+                {"generators": list(seed.generators), **start_fields(seed.place)}
+                for seed in program.seeds
+            ],
+            "switches": [
+                {"name": s.name, "state": s.state, "always": s.always, **start_fields(s.place)}
+                for s in program.switches
+            ],
+            "findings": list(map(finding_fields, program.findings)),
+        }
+        for program in programs
+    ]
+    return as_json({"version": VERSION, "programs": documents})
