@@ -73,6 +73,7 @@ def _possible_readers(run: Run, declared_in: str) -> Iterator[str]:
     for path in pending:
         if project.file(path).index.error is None:
             yield path
-            new = [other for other in project.imports_of(path) if other not in found]
+            imported = project.layout.imported_by(path, project.file(path).index.imports)
+            new = [other for other in imported if other not in found]
             found.update(new)
             pending += new
