@@ -108,7 +108,9 @@ def invoke(
         return derived(arguments.values(), kind="tensor" if frame.is_forward else None)
     if function.is_nested:
         run.unused[scope.file.path, node.start] = None
-    run.steps_left -= len(node.parameters)
+    # A tenth is kept back, so that one heavy call cannot blind the code after it.
+    reserve = max(run.steps_left // 10, 0)
+    run.steps_left -= len(node.parameters) + reserve
     start = run.here()
     previous = [managers.enter(run, replace(one, previous=None)) for one in function.managers]
     with run.entering(frame):
@@ -119,6 +121,8 @@ def invoke(
         ends = [exit.path for exit in frame.exits] + ([run.here(NONE)] if run.live else [])
         frame.cells.dead = not frame.is_captured
         result = run.merge(ends)
+    run.was_cut_short |= run.steps_left < 0
+    run.steps_left += reserve
     if not ends:
         # It only raises, as an abstract method does; what runs in its place is unknown.
         run.resume(start)

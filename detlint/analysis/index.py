@@ -22,6 +22,8 @@ class FileIndex:
     effects: list[int] = field(default_factory=list)
     # Other names that the file gives to the things that trigger analysis.
     aliases: list[str] = field(default_factory=list)
+    # The names that it imports under another, with that other.
+    renamed: dict[str, str] = field(default_factory=dict)
     has_main_guard: bool = False
     does_work: bool = False
 

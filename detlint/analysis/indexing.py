@@ -17,7 +17,7 @@ _IMPORT = re.compile(
     r"\n[ \t]*(?:from[ \t]*([\w.]+)[ \t]+)?import\b[ \t]*(\([^)]*\)|(?:[^\n;\\]|\\\n)+)"
 )
 _RENAMED = re.compile(r"(\w+)\s+as\s+(\w+)")
-_ASSIGNED_NAME = re.compile(r"(\w+) = (?:[\w.]*partial\(\s*)?[\w.]*\.(\w+)[ \t]*[,\n]")
+_ASSIGNED_NAME = re.compile(r"[\n .](\w+) = (?:[\w.]*partial\(\s*)?[\w.]*\.(\w+)[ \t]*[,\n]")
 _GUARD = re.compile(
     r"""if\s*\(?\s*(?:__name__\s*(?:==|in)\s*\(?["']__main__|["']__main__["']\s*==)"""
 )
@@ -40,20 +40,17 @@ def index_file(path: str, data: bytes, triggers: Triggers) -> FileIndex:
             part.split()[0] for part in re.sub(r"[()\\]", " ", names).split(",") if part.strip()
         ]
         index.imports += [dotted_name(module, name) if module else name for name in listed]
-        if " as " in names:
-            index.aliases += [
-                new
-                for old, new in _RENAMED.findall(names)
-                if old != new and triggers.is_renamable(old)
-            ]
+        if module and " as " in names:
+            index.renamed.update((old, new) for old, new in _RENAMED.findall(names) if old != new)
+    index.aliases = [new for old, new in index.renamed.items() if triggers.is_renamable(old)]
     for chunk in index.chunks:
         if chunk.kind == "code":
             _note_top_level(index, chunk, text, masked, triggers)
     for _, chunk in index.units():
-        if chunk.kind in ("def", "code") and not triggers.renamable.isdisjoint(chunk.words):
-            found = _ASSIGNED_NAME.findall(masked, chunk.start, chunk.end)
-            is_shared = chunk.kind == "code" or chunk.name == "__init__"
-            index.aliases += [new for new, old in found if is_shared and triggers.is_renamable(old)]
+        is_shared = chunk.kind == "code" or chunk.name == "__init__"
+        if is_shared and not triggers.renamable.isdisjoint(chunk.words):
+            found = _ASSIGNED_NAME.findall(f"\n{masked[chunk.start : chunk.end]}")
+            index.aliases += [new for new, old in found if triggers.is_renamable(old)]
     tops = (triggers.catalog.canonical(dotted).partition(".")[0] for dotted in index.imports)
     libraries = {*tops, *(dotted.partition(".")[0] for dotted in index.imports)}
     index.seeds = triggers.seeds_in(

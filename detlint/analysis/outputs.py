@@ -60,7 +60,8 @@ def note_handed_over(run: Run, values: list[Value], callee: str, site: Site | No
     """The values go to code that is not followed; its name is the only clue to what it does."""
     if site is None or not sources_of(values):
         return
-    if run.catalog.suggests("backward", callee):
+    # `ctx.save_for_backward` runs no backward pass.
+    if run.catalog.suggests("backward", callee) and not run.catalog.suggests("reporting", callee):
         note_backward(run, values, site)
     elif run.catalog.suggests("reporting", callee):
         note_shown(values, site)

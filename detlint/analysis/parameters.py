@@ -118,5 +118,9 @@ def _annotated_type(run: Run, frame: Frame, node: ir.Expr) -> Value | None:
 def _in_outer_scope(run: Run, frame: Frame, node: ir.Expr) -> Value:
     if isinstance(node, ir.Constant):
         return Const(node.value)
-    with run.entering(frame.parent or frame):
-        return expressions.evaluate(run, node)
+    scope = frame.parent or frame
+    running, scope.chunk = scope.chunk, scope.chunk or frame.chunk
+    with run.entering(scope):
+        value = expressions.evaluate(run, node)
+    scope.chunk = running
+    return value

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 # Whether autograd is on is kept with the determinism switches.
 GRADIENTS = "gradients"
 # Statements after which no more calls are followed.
-_BUDGETS = {True: 40_000, False: 4_000}
+_BUDGETS = {True: 50_000, False: 4_000}
 
 
 class Path(NamedTuple):
@@ -109,6 +109,7 @@ class Run:
         self.imported: set[str] = set()
         self.live = True
         self.steps_left = _BUDGETS[entry.is_program]
+        self.was_cut_short = False
         self.loop_depth = 0
         self.selecting = 0
         self.entry_mode = Mode("entry")
@@ -187,6 +188,7 @@ class Run:
         left_steps, right_steps = diverging_steps(left.step, right.step)
         lefts, rights = changes(left_steps), changes(right_steps)
         self.history.go_to(left_steps[-1].parent if left_steps else left.step)
+        self.steps_left -= 1 + (len(left_steps) + len(right_steps)) // 16
         condition: Formula = Atom()
         for cell, step in lefts.items():
             other = rights.get(cell)

@@ -10,9 +10,10 @@ _IDLE_SWITCH = re.compile(r"\.(?:eval|train)[ \t]*(?:;|$)", re.MULTILINE)
 _ITEM_ASSIGNMENT = re.compile(r"\] *[-+*/]?=(?!=)")
 _ARGUMENTS = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
 _BUILT_AND_CALLED = re.compile(rf"\b[A-Z]\w*{_ARGUMENTS}(?:\.\w+{_ARGUMENTS})*\(")
-_BUILT = re.compile(r"\b(\w+) *= *(?:\w+\.)*[A-Z]\w*\(")
+_BUILT = re.compile(r"= *(?:\w+\.)*[A-Z]\w*\(")
 _PLAIN_VALUE = r" *(?::[^=\n]+)?= *(?:[\[{(]|(?:list|tuple|dict|[\w.]*OrderedDict)\()"
 _PLAIN_ATTRIBUTE = re.compile(rf"self\.(\w+){_PLAIN_VALUE}")
+_PLAIN_LOCAL = re.compile(_PLAIN_VALUE)
 _FROM_LOCAL = re.compile(r"self\.(\w+) *= *(\w+) *\n")
 _TAKEN_OUT = re.compile(r"(?:\bfor ([\w, ()]+) in|\n *([\w, ]+) =) ([^\n]*self\.[^\n]*)")
 _KEPT_EMPTY = re.compile(r"self\.(\w+) *= *[\w.(\s]*\bempty\(")
@@ -31,8 +32,10 @@ def assigns_an_item(chunk: Chunk, masked: str) -> bool:
 def builds_and_calls(chunk: Chunk, masked: str) -> bool:
     """`Class(...)(x)`, or `name = Class(...)` and then `name(x)`."""
     code = masked[chunk.start : chunk.end]
-    if any(not chunk.words.isdisjoint((f"{n}(", f"self.{n}(")) for n in _BUILT.findall(code)):
-        return True
+    for built in _BUILT.finditer(code):
+        target = code[code.rfind("\n", 0, built.start()) + 1 : built.start()].strip()
+        if f"{target}(" in chunk.words:
+            return True
     return ")(" in code and _BUILT_AND_CALLED.search(code) is not None
 
 
@@ -41,7 +44,8 @@ def calls_items_of_a_plain_container(initializer: Chunk, cls: Chunk, masked: str
     code = masked[initializer.start : initializer.end]
     names = set(_PLAIN_ATTRIBUTE.findall(code))
     for name, local in _FROM_LOCAL.findall(code):
-        if f" {local} = " in code and re.search(rf" {local}{_PLAIN_VALUE}", code):
+        assigned = code.find(f" {local} = ")
+        if assigned >= 0 and _PLAIN_LOCAL.match(code, assigned + len(local) + 1):
             names.add(name)
     for method in cls.members:
         held = [name for name in sorted(names) if f"self.{name}" in method.words]

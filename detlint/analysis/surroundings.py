@@ -56,6 +56,18 @@ def statement_text(frame: Frame, site: Site) -> str:
     return code[code.rfind("\n", 0, site.start) + 1 : site.end] + code[site.end :].split("\n", 1)[0]
 
 
+def guards_text(frame: Frame, site: Site) -> str:
+    """The tests of the `if` statements and conditional expressions around a place."""
+    tests: list[ir.Expr] = []
+    for statement in statements_around(frame, site):
+        value = getattr(statement, "value", None)
+        if isinstance(statement, ir.If):
+            tests += [test for test in statement.tests if test.start <= site.start]
+        elif isinstance(value, ir.Conditional | ir.Logical):
+            tests.append(value.test if isinstance(value, ir.Conditional) else value.operands[0])
+    return " ".join(text_of(site, test) for test in tests)
+
+
 def target_text(frame: Frame, site: Site) -> str:
     """What a value goes by: its statement's targets, or the function that returns it."""
     statement = next(reversed(statements_around(frame, site)), None)

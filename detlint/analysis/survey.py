@@ -169,16 +169,10 @@ class Survey:
         if own:
             found = [u for u in found if u.path == path or path in self.closure(u.path)]
         for unit in mentions:
-            if (
-                unit.chunk.kind == "import"
-                and "as" in unit.chunk.words
-                and name not in unit.chunk.binds
-            ):
+            if unit.chunk.kind == "import" and name in self.indexes[unit.path].renamed:
                 inside = (u for u in self.units_in(unit.path) if u.chunk.kind != "import")
                 found += [
-                    u
-                    for u in inside
-                    if any(f"{bound}(" in u.chunk.words for bound in unit.chunk.binds)
+                    u for u in inside if u.chunk.mentions(self.indexes[unit.path].renamed[name])
                 ]
         return found
 

@@ -1,8 +1,9 @@
-"""Lets a listener mark values, and treat a method of an unknown object as a library call."""
+"""What listeners share: marks on values, and the catalog's names for calls."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cache
 from typing import TypeVar
 
 from detlint.analysis.library_call import LibraryCall
@@ -18,6 +19,8 @@ from detlint.analysis.values import (
     Value,
     leaves,
 )
+from detlint.catalog import Catalog
+from detlint.catalog.schema import Entry
 
 T = TypeVar("T")
 
@@ -40,6 +43,17 @@ class Tags(dict[Value, T]):
         for leaf in leaves(value):
             if isinstance(leaf, Unknown | Collection):
                 self[leaf] = tag
+
+
+@cache
+def called_words(catalog: Catalog, kind: type[Entry], **wanted: object) -> frozenset[str]:
+    """The words, as in `Chunk.words`, for calls of the entries whose fields have these values."""
+    entries = (
+        entry
+        for entry in catalog.all(kind)
+        if all(getattr(entry, name) == value for name, value in wanted.items())
+    )
+    return frozenset(f"{name}(" for name in catalog.last_names(entries))
 
 
 def as_library_call(

@@ -64,10 +64,7 @@ class Triggers:
             return catalog.last_names(entry for entry in catalog.all(Role) if entry.role in roles)
 
         dropout, layers = (catalog.last_names(catalog.all(kind)) for kind in (Dropout, Layer))
-        # A layer that is called with a mode argument is named by its class.
-        owners = (call.split(".") for entry in catalog.all(Dropout) for call in entry.calls)
-        self._dropout = _called(dropout - {"__call__"})
-        self._dropout_layers = _called(parts[-2] for parts in owners if parts[-1] == "__call__")
+        self._dropout = _called(dropout)
         self._layers = _called(layers)
         self._gradient_names = frozenset(with_role("gradients-off", "gradients-on"))
         self._gradients = _called(self._gradient_names)
@@ -166,7 +163,7 @@ class Triggers:
         interest = self._interest_in_ops(chunk, file, cls)
         if "torch" in words and shapes.assigns_an_item(chunk, file.masked):
             interest |= Interest.LOW_OPS
-        if not self._dropout.isdisjoint(words) or self._may_force_a_layer_on(chunk, file, cls):
+        if not self._dropout.isdisjoint(words):
             interest |= Interest.OPS
         if self._may_hide_layers(chunk, file, cls):
             interest |= Interest.LAYERS
@@ -183,7 +180,11 @@ class Triggers:
         interest = 0
         for word in chunk.words & self._ops.keys():
             for use in self._ops[word]:
-                if use.library and use.library not in file.libraries:
+                if (
+                    use.library
+                    and use.library not in file.libraries
+                    and f".{use.library}." not in file.text
+                ):
                     continue
                 if use.allocates and word == "empty(" and cls and chunk.name == "__init__":
                     if shapes.fills_all_it_allocates(chunk, cls, file.masked):
@@ -196,14 +197,6 @@ class Triggers:
                 ):
                     interest |= Interest.LOW_OPS if use.is_at_best_low else Interest.OPS
         return interest
-
-    def _may_force_a_layer_on(self, chunk: Chunk, file: File, cls: Chunk | None) -> bool:
-        if chunk.words.isdisjoint(("training", "deterministic")) or "torch" in file.libraries:
-            return False
-        return any(
-            not self._dropout_layers.isdisjoint(one.words)
-            for one in (cls.members if cls else [chunk])
-        )
 
     def _may_hide_layers(self, chunk: Chunk, file: File, cls: Chunk | None) -> bool:
         if chunk.name == "__init__":
@@ -240,6 +233,8 @@ class Triggers:
 
     def _may_call_a_model(self, word: str, chunk: Chunk, cls: Chunk | None) -> bool:
         suggests, name = self.catalog.suggests, word[:-1].removeprefix("self.")
+        if suggests("builder", name) and not word.startswith("self."):
+            return False
         if name in ("self", "forward") or (
             suggests("model", name) and not suggests("not-a-model", name) and name[0].islower()
         ):

@@ -48,7 +48,7 @@ def inference_sign(run: Run, call: ModelCall, exposure: Exposure) -> str | None:
         return None
     if evaluating_function(run, call):
         return "evaluation"
-    is_in_sight = not call.escapes and not run.facts.has_untraced_backward and run.steps_left > 0
+    is_in_sight = not call.escapes and not run.facts.has_untraced_backward and not run.was_cut_short
     return "output" if is_in_sight else None
 
 

@@ -230,7 +230,7 @@ def _fix(run: Run, call: ModelCall, exposure: Exposure) -> Fix | None:
     if (
         facts.backward_passes
         or facts.optimized
-        or run.steps_left < 0
+        or run.was_cut_short
         or built.file.path != run.entry.path
     ):
         return None

@@ -15,7 +15,7 @@ def check(run: Run) -> Iterator[Observation]:
     filled = {allocation.site for allocation in allocations if allocation.is_filled}
     for allocation in allocations:
         holder, site = allocation.holder, allocation.site
-        if allocation.read_at is None or site in filled or run.steps_left < 0:
+        if allocation.read_at is None or site in filled or run.was_cut_short:
             continue
         # Only a run of all an object's methods can tell that none of them fills what it keeps.
         is_own = holder is run.subject and run.entry.name.endswith(".__init__")

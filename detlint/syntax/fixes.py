@@ -10,6 +10,7 @@ import libcst as cst
 from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 
 from detlint.finding import Fix
+from detlint.syntax.parsing import build_tree
 
 # A line and a column, both from 1.
 Point = tuple[int, int]
@@ -42,7 +43,7 @@ class Editor:
 
     def __init__(self, text: str) -> None:
         self._lines = text.split("\n")
-        module = cst.parse_module(text)
+        module = build_tree(text)
         self._ranges = MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider)
         self._parents: dict[cst.CSTNode, cst.CSTNode] = {}
         self._starting_on: defaultdict[int, list[cst.BaseExpression]] = defaultdict(list)
