@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from detlint.analysis.run import Frame
 from detlint.analysis.values import Site
 from detlint.syntax import ir
+from detlint.syntax.outline import Chunk
 
 
 def walk(nodes: Iterable[object]) -> Iterator[ir.Node]:
@@ -30,8 +31,8 @@ def statements_around(frame: Frame, site: Site) -> list[ir.Stmt]:
     pending: list[object] = []
     if frame.function is not None and frame.function.node is not None:
         pending += frame.function.node.body
-    elif frame.chunk is not None:
-        pending += frame.file.summary(frame.chunk)
+    elif (chunk := _chunk_at(site.file.chunks, site)) is not None:
+        pending += site.file.summary(chunk)
     found = []
     while pending and frame.file is site.file:
         node = pending.pop()
@@ -41,6 +42,11 @@ def statements_around(frame: Frame, site: Site) -> list[ir.Stmt]:
             found.append(node)
             pending = _fields(node)
     return found
+
+
+def _chunk_at(chunks: list[Chunk], site: Site) -> Chunk | None:
+    chunk = next((one for one in chunks if one.start <= site.start < one.end), None)
+    return _chunk_at(chunk.members, site) if chunk and chunk.members else chunk
 
 
 def text_of(site: Site, node: ir.Node) -> str:

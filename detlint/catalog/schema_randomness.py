@@ -67,6 +67,8 @@ class Draw(Entry):
     gives: Literal["numbers", "uniform", "mask", "order", "weights", "augmentation"] = "numbers"
     # It builds an object that draws when it is used.
     later: bool = False
+    # Keywords with which it may draw from elsewhere, or not at all.
+    unless_given: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from detlint.analysis.listener import listener_of
 from detlint.analysis.listeners.entropy import FreshSeed, FreshSeeds
 from detlint.analysis.listeners.generators import Generators
 from detlint.analysis.run import Run
-from detlint.analysis.surroundings import statements_around, target_text, text_of
+from detlint.analysis.surroundings import guards_text, target_text
 from detlint.analysis.values import Site, constant
 from detlint.checks.intent import is_incidental
 from detlint.checks.story import Step, finding_at, last_call
@@ -85,15 +85,7 @@ def _is_fallback(run: Run, seed: FreshSeed) -> bool:
         return True
     places = [(seed.stack[-1], seed.call.site)]
     places += [(seed.source.stack[-1], seed.source.site)] if seed.source else []
-    for frame, site in places:
-        for statement in statements_around(frame, site):
-            tests = statement.tests if isinstance(statement, ir.If) else []
-            value = getattr(statement, "value", None)
-            if isinstance(value, ir.Conditional | ir.Logical):
-                tests = [value.test if isinstance(value, ir.Conditional) else value.operands[0]]
-            if any(run.catalog.suggests("seed-source", text_of(site, test)) for test in tests):
-                return True
-    return False
+    return any(run.catalog.suggests("seed-source", guards_text(*place)) for place in places)
 
 
 def _confidence(run: Run, seed: FreshSeed) -> Confidence:

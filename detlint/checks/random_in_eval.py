@@ -11,7 +11,7 @@ from detlint.analysis.listener import listener_of
 from detlint.analysis.listeners.data_sets import DataSets, EvaluationData
 from detlint.analysis.listeners.masks import EvalDraw, Masks
 from detlint.analysis.run import Frame, Run
-from detlint.analysis.surroundings import statement_text
+from detlint.analysis.surroundings import guards_text, statement_text
 from detlint.analysis.tags import spelt
 from detlint.checks.story import finding_at, last_call, says_it_is_deliberate, suggests_anywhere
 from detlint.finding import Confidence
@@ -31,8 +31,8 @@ def _code_of(frame: Frame) -> str:
 
 
 def _names_around(draw: EvalDraw) -> str:
-    frame = draw.stack[-1]
-    return " ".join([statement_text(frame, draw.call.site), draw.threshold, *draw.guards])
+    place = draw.stack[-1], draw.call.site
+    return " ".join([statement_text(*place), guards_text(*place), draw.threshold])
 
 
 def _is_named_dropout(run: Run, draw: EvalDraw) -> bool:
@@ -43,7 +43,7 @@ def _is_dropout(run: Run, draw: EvalDraw) -> bool:
     suggests = run.catalog.suggests
     if _is_named_dropout(run, draw):
         asks_for_the_mode = suggests("training-flag", _code_of(draw.stack[-1]))
-        return draw.is_applied or draw.is_compared or not asks_for_the_mode
+        return draw.is_applied or not asks_for_the_mode
     has_rate = suggests("rate", draw.threshold) or re.search(r"[<>]=? *0?\.\d", draw.threshold)
     return draw.forward is not None and draw.is_applied and bool(has_rate)
 

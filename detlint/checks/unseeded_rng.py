@@ -68,6 +68,8 @@ def _confidence(run: Run, draw: Drawing, seeding: Seeding) -> Confidence:
     weight = _weight(run, seeding, draw)
     if not weight or in_test_location(run.entry.path) or draw.may_be_in_workers:
         return "low"
+    if draw.is_rebuilt:
+        return "low"
     if draw.gives != "weights" and is_incidental(run, draw.site, draw.stack):
         return "low"
     is_settled = weight > 1 and not draw.may_be_replaced and draw.generator != "keras"
@@ -83,7 +85,11 @@ def _observe(run: Run, draw: Drawing, seeding: Seeding, confidence: Confidence) 
     )
     what = "draws its initial weights" if draw.gives == "weights" else "draws"
     steps: list[Step]
-    if late is not None:
+    if late is not None and draw.generator in listener_of(run, Generators).skipped_on_gpu:
+        message = f"`{draw.name}` {what} from {entry.title}, which is not seeded in a run on a GPU"
+        advice = f"call `{entry.remedy}` on every device; it seeds the GPU too"
+        steps = [(late.site, "a run on a GPU skips this")]
+    elif late is not None:
         message = f"`{draw.name}` {what} from {entry.title} before that is seeded"
         advice = "move the seeding to the start of the program"
         steps = [(late.site, "it is seeded here, too late")]

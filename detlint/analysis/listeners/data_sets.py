@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple
 
 from detlint.analysis import conditions, definitions, instances
@@ -77,8 +78,9 @@ class DataSets(Listener):
     @classmethod
     def is_interested(cls, catalog: Catalog, chunk: Chunk, text: str) -> bool:
         code = text[chunk.start : chunk.end]
-        is_for_evaluation = "train=False" in code or catalog.suggests("evaluation-data", code)
-        return is_for_evaluation and any(f"{name}(" in text for name in _random_names(catalog))
+        if "train=False" not in code and not catalog.suggests("evaluation-data", code):
+            return False
+        return any(f"{name}(" in text for name in _random_names(catalog))
 
     def calling(self, call: LibraryCall) -> None:
         if self._loaders and call.name in _READERS:
@@ -241,6 +243,7 @@ class DataSets(Listener):
             generators.judge(replace(step.draw, loader=call.site, may_be_in_workers=in_workers))
 
 
+@cache
 def _random_names(catalog: Catalog) -> set[str]:
     entries = (entry for entry in catalog.all(Transform) if entry.generator)
     return catalog.last_names(entries) - {"__call__"}

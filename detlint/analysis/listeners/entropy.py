@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 from detlint.analysis import conditions
@@ -16,7 +17,7 @@ from detlint.analysis.listeners.generators import (
     open_conditions,
 )
 from detlint.analysis.run import Frame, Run
-from detlint.analysis.tags import Tags, as_library_call, spelt
+from detlint.analysis.tags import Tags, as_library_call, called_words, spelt
 from detlint.analysis.values import NONE, Arguments, Gated, Site, Value, contents, settled
 from detlint.catalog import Catalog
 from detlint.catalog.schema_randomness import NEVER, Entropy, OwnGenerator, Seeder
@@ -60,12 +61,9 @@ class FreshSeeds(Listener):
 
     @classmethod
     def is_interested(cls, catalog: Catalog, chunk: Chunk, text: str) -> bool:
-        if any(f"{name}(" in chunk.words for name in catalog.last_names(catalog.all(Entropy))):
+        if not called_words(catalog, Entropy).isdisjoint(chunk.words):
             return True
-        entries: list[Seeder | OwnGenerator] = [*catalog.all(Seeder), *catalog.all(OwnGenerator)]
-        names = "|".join(sorted(catalog.last_names(e for e in entries if e.fresh != NEVER)))
-        without_seed = re.compile(rf"\b(?:{names})\(\s*(?:(?:\w+ *= *)?None\s*)?\)")
-        return without_seed.search(text, chunk.start, chunk.end) is not None
+        return _without_a_seed(catalog).search(text, chunk.start, chunk.end) is not None
 
     def called(self, call: LibraryCall, result: Value) -> None:
         run = self.run
@@ -140,6 +138,13 @@ class FreshSeeds(Listener):
         self.found.append(
             FreshSeed(call, spelt(call), stack, source, is_global, is_secure, is_fallback)
         )
+
+
+@cache
+def _without_a_seed(catalog: Catalog) -> re.Pattern[str]:
+    entries: list[Seeder | OwnGenerator] = [*catalog.all(Seeder), *catalog.all(OwnGenerator)]
+    names = "|".join(sorted(catalog.last_names(e for e in entries if e.fresh != NEVER)))
+    return re.compile(rf"\b(?:{names})\(\s*(?:(?:\w+ *= *)?None\s*)?\)")
 
 
 LISTENER = FreshSeeds

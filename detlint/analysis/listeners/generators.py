@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from detlint.analysis import conditions, modes
-from detlint.analysis.formulas import Formula
+from detlint.analysis.formulas import Formula, decide
 from detlint.analysis.library_call import LibraryCall
 from detlint.analysis.listener import Listener, listener_of
 from detlint.analysis.run import Frame, Run
@@ -46,6 +46,8 @@ class Drawing:
     # For weights: a checkpoint or a seeded draw replaces them, always or on some paths.
     is_replaced: bool = False
     may_be_replaced: bool = False
+    # For weights: the program builds the same layer again, elsewhere, once it has the seed.
+    is_rebuilt: bool = False
 
 
 class Generators(Listener):
@@ -53,6 +55,9 @@ class Generators(Listener):
         super().__init__(run)
         self.seedings: list[Seeding] = []
         self.seeded: set[str] = set()
+        self.skipped_on_gpu: set[str] = set()
+        # The conditions under which a generator got a seed that reached no other.
+        self._seeded_alone: dict[str, dict[Formula, bool]] = {}
         # Code that could not be followed may have seeded every generator.
         self.has_lost_track = False
         self.unseeded: list[Drawing] = []
@@ -67,9 +72,7 @@ class Generators(Listener):
             self._note_unknown_call(".".join(call.name.split(".")[-2:]))
             return
         for seeder in conditions.matching(run, Seeder, call):
-            self.seeded.update(seeder.generators)
-            if conditions.holds(run, seeder.fresh, call.bound, call.name) is not True:
-                self.seedings.append(Seeding(seeder.generators, call.site, tuple(run.stack)))
+            self._note_seeder(seeder, call)
         for own in conditions.matching(run, OwnGenerator, call):
             if conditions.holds(run, own.fresh, call.bound, call.name) is not True:
                 named = (own.counts_as,) if own.counts_as else ()
@@ -80,6 +83,8 @@ class Generators(Listener):
                     self.postponed.append(drawing(run, entry, call, result))
                 elif not self.is_seeded(entry.generator):
                     self.judge(drawing(run, entry, call, result))
+                elif self.unseeded and entry.gives == "weights":
+                    self._note_rebuilt(call.site)
 
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
@@ -92,6 +97,25 @@ class Generators(Listener):
             self.called(call, result)
             for reset in self.run.catalog.find(WeightReset, call.name):
                 self._replace_weights(receiver, reset)
+
+    def _note_seeder(self, seeder: Seeder, call: LibraryCall) -> None:
+        run = self.run
+        for name in seeder.generators:
+            entry = generator_entry(run, name)
+            on_gpu = self._seeded_alone.get(entry.on_gpu, {}) if entry else {}
+            # With `if gpu: seed_gpu() else: seed_all()`, a GPU run leaves this one as it was.
+            is_skipped = any(decide(f, run.assumed) is (not held) for f, held in on_gpu.items())
+            (self.skipped_on_gpu if is_skipped else self.seeded).add(name)
+        if len(seeder.generators) == 1:
+            held = {formula: run.assumed[formula] for formula in open_conditions(run)}
+            self._seeded_alone[seeder.generators[0]] = held
+        if conditions.holds(run, seeder.fresh, call.bound, call.name) is not True:
+            self.seedings.append(Seeding(seeder.generators, call.site, tuple(run.stack)))
+
+    def _note_rebuilt(self, site: Site) -> None:
+        calls = [frame.call for frame in self.run.stack]
+        for draw in self.unseeded:
+            draw.is_rebuilt |= draw.site == site and [one.call for one in draw.stack] != calls
 
     def _note_unknown_call(self, name: str) -> None:
         if self.run.entry.is_program and self.run.catalog.suggests("seeds-everything", name):
@@ -135,8 +159,13 @@ def open_conditions(run: Run) -> frozenset[Formula]:
 
 def draws_of(run: Run, call: LibraryCall) -> list[Draw]:
     """`**options` may hold a generator or a seed, so such a call is not known to draw."""
-    entries = conditions.matching(run, Draw, call)
-    return [e for e in entries if e.when == ALWAYS or call.arguments.more_keywords is None]
+    arguments = call.arguments
+    return [
+        entry
+        for entry in conditions.matching(run, Draw, call)
+        if entry.when == ALWAYS or arguments.more_keywords is None
+        if arguments.keywords.keys().isdisjoint(entry.unless_given)
+    ]
 
 
 def drawing(run: Run, entry: Draw, call: LibraryCall, result: Value) -> Drawing:

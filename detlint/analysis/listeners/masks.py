@@ -11,7 +11,7 @@ from detlint.analysis.listener import Listener
 from detlint.analysis.listeners.generators import draws_of, open_conditions
 from detlint.analysis.run import Frame, Run
 from detlint.analysis.surroundings import statement_text
-from detlint.analysis.tags import Tags
+from detlint.analysis.tags import Tags, called_words
 from detlint.analysis.values import Arguments, Const, Gated, Instance, Site, Value, contents
 from detlint.catalog import Catalog
 from detlint.catalog.schema_randomness import Draw
@@ -36,7 +36,6 @@ class EvalDraw:
     # The statement that turns it into zeros and ones.
     threshold: str = ""
     is_applied: bool = False
-    is_compared: bool = False
     # A rate that it is combined with depends on the mode.
     follows_mode: bool = False
 
@@ -63,9 +62,9 @@ class Masks(Listener):
             return True
         # A forward pass that draws only normal numbers is sampling, unless its class says not.
         header = text.rfind("class ", 0, chunk.start)
-        draws = (entry for entry in catalog.all(Draw) if entry.gives in ("uniform", "mask"))
         return chunk.name in _FORWARD and (
-            any(f"{name}(" in chunk.words for name in catalog.last_names(draws))
+            not called_words(catalog, Draw, gives="uniform").isdisjoint(chunk.words)
+            or not called_words(catalog, Draw, gives="mask").isdisjoint(chunk.words)
             or catalog.suggests("dropout", text[header : header + 60].partition("(")[0])
         )
 
@@ -122,7 +121,9 @@ class Masks(Listener):
         self._combine(operands, result, operator == "Multiply")
         if operator in _THRESHOLDS and self._may_be_in_eval():
             statement = statement_text(self.run.frame, site)
-            draw.is_compared |= not self.run.catalog.suggests("training-flag", statement)
+            is_a_test = statement.lstrip().startswith(("if ", "elif "))
+            if is_a_test and not self.run.catalog.suggests("training-flag", statement):
+                draw.is_applied = True
             others = [value for value in operands if self._random.of(value) is None]
             if draw.is_uniform and not any(getattr(v, "kind", "") == "tensor" for v in others):
                 draw.threshold = draw.threshold or statement

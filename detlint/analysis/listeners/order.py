@@ -11,7 +11,7 @@ from detlint.analysis.library_call import LibraryCall
 from detlint.analysis.listener import Listener
 from detlint.analysis.run import Frame, Run
 from detlint.analysis.surroundings import statement_text, target_text
-from detlint.analysis.tags import Tags, as_library_call, spelt
+from detlint.analysis.tags import Tags, as_library_call, called_words, spelt
 from detlint.analysis.values import (
     Arguments,
     Collection,
@@ -85,7 +85,14 @@ class Orders(Listener):
     def trigger_words(cls, catalog: Catalog) -> frozenset[str]:
         names = catalog.last_names(e for e in catalog.all(Unordered) if e.order != "workers")
         return frozenset(
-            {"enumerate(", "in_order", "num_parallel_calls", *(f"{n}(" for n in names)}
+            {
+                "enumerate(",
+                "list(",
+                "named_parameters(",
+                "in_order",
+                "num_parallel_calls",
+                *(f"{n}(" for n in names),
+            }
         )
 
     @classmethod
@@ -95,11 +102,10 @@ class Orders(Listener):
         code = text[chunk.start : chunk.end]
         if "in_order=False" in code or "deterministic=False" in code:
             return True
-        entries = (entry for entry in catalog.all(Unordered) if entry.order in ("listing", "walk"))
-        for name in catalog.last_names(entries):
-            if f"{name}(" in chunk.words:
-                is_settled = re.findall(rf"\b(?:sorted|len)\([\w.]*\b{name}\(", code)
-                if len(is_settled) < code.count(f"{name}("):
+        for order in ("listing", "walk"):
+            for word in called_words(catalog, Unordered, order=order) & chunk.words:
+                settled = re.findall(rf"\b(?:sorted|len)\([\w.]*\b{re.escape(word)}", code)
+                if len(settled) < code.count(word):
                     return True
         if "set(" not in code and "{" not in code:
             return False
