@@ -7,12 +7,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from detlint.catalog import Catalog, load_catalog
 from detlint.catalog.schema import Dropout, Op, Role
+from detlint.dynamic.seed_tests import SEED_CODES, choose_seed_test
+from detlint.dynamic.switch_tests import SWITCH_CODES, choose_switch_test
 from detlint.errors import UnreadableSourceError
 from detlint.finding import Finding, Place
 from detlint.source import decode_source
@@ -51,17 +53,17 @@ class NoTestError(Exception):
 
 def choose_test(finding: Finding, sources: Sources) -> Test:
     """Raises `NoTestError`."""
-    if finding.code == "DET201" and not finding.subject:
-        finding = replace(finding, subject=_export_at(finding.place, sources))
     framework = finding.subject.partition(".")[0]
     if framework in _OTHER_FRAMEWORKS:
         raise NoTestError(f"runs observe torch only, and this is {framework}")
     if finding.code not in _PLANNERS:
         raise NoTestError(f"a run has no test for {finding.code}")
-    return _PLANNERS[finding.code](finding, load_catalog())
+    place = finding.place
+    source = sources.line(place.path, place.line)[place.column - 1 :].partition("#")[0]
+    return _PLANNERS[finding.code](finding, source, load_catalog())
 
 
-def _op(finding: Finding, catalog: Catalog) -> Test:
+def _op(finding: Finding, source: str, catalog: Catalog) -> Test:
     if finding.subject.endswith(".compile"):
         raise NoTestError("compiled code runs eagerly while it is observed. Try --compare-runs")
     row = next((row for row in catalog.ops if row.id == finding.row), None)
@@ -84,7 +86,7 @@ def _op(finding: Finding, catalog: Catalog) -> Test:
     )
 
 
-def _program(finding: Finding, catalog: Catalog) -> Test:
+def _program(finding: Finding, source: str, catalog: Catalog) -> Test:
     rows = [row for row in catalog.ops if row.report == "program"]
     return Test(
         "program",
@@ -96,7 +98,7 @@ def _program(finding: Finding, catalog: Catalog) -> Test:
     )
 
 
-def _uninitialized(finding: Finding, catalog: Catalog) -> Test:
+def _uninitialized(finding: Finding, source: str, catalog: Catalog) -> Test:
     return Test(
         "uninitialized",
         functions=[finding.subject],
@@ -104,10 +106,12 @@ def _uninitialized(finding: Finding, catalog: Catalog) -> Test:
     )
 
 
-def _missing_eval(finding: Finding, catalog: Catalog) -> Test:
+def _missing_eval(finding: Finding, source: str, catalog: Catalog) -> Test:
     functions = [call for entry in catalog.all(Dropout) for call in entry.calls]
     functions = [call for call in functions if call.rpartition(".")[0] in _ANNOUNCED]
-    exports = [finding.subject] if "export" in catalog.roles(finding.subject) else []
+    callee = source.partition("(")[0].strip()
+    exports = [call for role in catalog.all(Role) if role.role == "export" for call in role.calls]
+    exports = [call for call in exports if f".{call}".endswith(f".{callee}")]
     return Test(
         "missing-eval",
         functions=[*functions, *exports],
@@ -116,28 +120,19 @@ def _missing_eval(finding: Finding, catalog: Catalog) -> Test:
     )
 
 
-def _export_at(place: Place, sources: Sources) -> str:
-    """The function that exports or traces a model, if the place is a call of one."""
-    callee = sources.line(place.path, place.line)[place.column - 1 :].partition("(")[0].strip()
-    exports = [
-        call for role in load_catalog().all(Role) if role.role == "export" for call in role.calls
-    ]
-    return next((call for call in exports if f".{call}".endswith(f".{callee}")), "")
-
-
-def _missing_train(finding: Finding, catalog: Catalog) -> Test:
+def _missing_train(finding: Finding, source: str, catalog: Catalog) -> Test:
     return Test("missing-train", unreached="the run never called a model here", modes=("train",))
 
 
-def _mode_switch(finding: Finding, catalog: Catalog) -> Test:
+def _mode_switch(finding: Finding, source: str, catalog: Catalog) -> Test:
     return Test("mode-switch", is_call=False, unreached="the run never did this with a model")
 
 
-def _dropout(finding: Finding, catalog: Catalog) -> Test:
+def _dropout(finding: Finding, source: str, catalog: Catalog) -> Test:
     return Test("dropout", functions=[finding.subject], needs_rate=True)
 
 
-def _unregistered_layer(finding: Finding, catalog: Catalog) -> Test:
+def _unregistered_layer(finding: Finding, source: str, catalog: Catalog) -> Test:
     return Test(
         "unregistered-layer",
         is_call=False,
@@ -148,7 +143,34 @@ def _unregistered_layer(finding: Finding, catalog: Catalog) -> Test:
     )
 
 
-_PLANNERS: dict[str, Callable[[Finding, Catalog], Test]] = {
+def _switch(finding: Finding, source: str, catalog: Catalog) -> Test:
+    chosen = choose_switch_test(finding, source, catalog)
+    if isinstance(chosen, str):
+        raise NoTestError(chosen)
+    return Test(
+        chosen.watcher,
+        is_call=False,
+        functions=chosen.functions,
+        unreached=chosen.unreached,
+        modes=(),
+    )
+
+
+def _seed(finding: Finding, source: str, catalog: Catalog) -> Test:
+    chosen = choose_seed_test(finding, catalog)
+    if isinstance(chosen, str):
+        raise NoTestError(chosen)
+    return Test(
+        chosen.watcher,
+        functions=chosen.functions,
+        unreached=chosen.unreached,
+        modes=() if finding.code.startswith("DET5") else ("eval",),
+        needs_rate=True,
+    )
+
+
+# Each takes the finding, and the source from its start to the end of that line.
+_PLANNERS: dict[str, Callable[[Finding, str, Catalog], Test]] = {
     "DET101": _op,
     "DET102": _op,
     "DET103": _op,
@@ -160,6 +182,8 @@ _PLANNERS: dict[str, Callable[[Finding, Catalog], Test]] = {
     "DET301": _dropout,
     "DET302": _dropout,
     "DET303": _unregistered_layer,
+    **dict.fromkeys(SWITCH_CODES, _switch),
+    **dict.fromkeys(SEED_CODES, _seed),
 }
 
 

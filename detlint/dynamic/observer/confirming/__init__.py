@@ -9,8 +9,10 @@ from .discovery import Discovery
 from .dropout import DropoutWatcher
 from .modes import MissingEvalWatcher, MissingTrainWatcher, UnregisteredLayerWatcher
 from .ops import OpWatcher, ProgramWatcher
+from .seeds import SEED_WATCHERS
 from .session import Session, Watcher
 from .statements import ModeSwitchWatcher
+from .switches import SWITCH_WATCHERS
 from .uninitialized import UninitializedWatcher
 
 # By the name that `detlint.dynamic.plan` gives a finding's test.
@@ -23,6 +25,8 @@ WATCHERS: dict[str, type[Watcher]] = {
     "mode-switch": ModeSwitchWatcher,
     "dropout": DropoutWatcher,
     "unregistered-layer": UnregisteredLayerWatcher,
+    **SWITCH_WATCHERS,
+    **SEED_WATCHERS,
 }
 
 
