@@ -13,7 +13,7 @@ def finding_to_json(finding: Finding) -> dict[str, Any]:
 
 def finding_from_json(fields: dict[str, Any]) -> Finding:
     fix = fields["fix"]
-    rebuilt = {
+    rebuilt: dict[str, Any] = {
         "place": Place(*fields["place"]),
         "related": tuple(Related(Place(*place), message) for place, message in fields["related"]),
         "fix": Fix(fix[0], Place(*fix[1]), fix[2]) if fix else None,

@@ -60,9 +60,9 @@ def run_loop(run: Run, node: ir.Loop) -> None:
         _forget_counters(run, node.assigned)
         for is_second in (False, True):
             before = run.here()
-            for element in items.values if items else (None,):
+            for item in items.values if items else (None,):
                 if run.live:
-                    one_pass(_afresh(element) if is_second else element)
+                    one_pass(_afresh(item) if is_second else item)
             if not run.live or run.steps_left < 0 or not _changed_since(run, before):
                 break
         run.loop_depth -= 1

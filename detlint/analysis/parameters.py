@@ -36,7 +36,7 @@ def bind_parameters(run: Run, frame: Frame, node: ir.FunctionDef, arguments: Arg
             fresh = [Unknown(from_caller=True)] if more_positional is GIVEN else rest
             value = containers.collection(run, "tuple", [*positional, *fresh], exact=not rest)
         elif parameter.kind == "**":
-            keys = [Const(key) for key in keywords]
+            keys: list[Value] = [Const(key) for key in keywords]
             exact = more_keywords is None
             value = containers.collection(run, "dict", list(keywords.values()), keys, exact)
         elif positional and not parameter.kind:
@@ -91,7 +91,7 @@ def apply_annotation(
     roles = run.catalog.roles(annotated.name)
     if "tensor-type" in roles:
         described = run.catalog.find(Result, annotated.name)[0]
-        value.kind = described.kind
+        value.kind = "array" if described.kind == "array" else "tensor"
         # `FloatTensor` and `LongTensor` name a dtype; plain `Tensor` makes floats but holds any.
         if described.dtype in ("float", "int", "bool") and annotated.name != "torch.Tensor":
             value.dtype = described.dtype

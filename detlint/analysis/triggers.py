@@ -150,7 +150,7 @@ class Triggers:
         )
 
     def seeds_in(self, chunks: list[Chunk], file: File, cls: Chunk | None = None) -> dict[int, int]:
-        seeds = {}
+        seeds: dict[int, int] = {}
         for chunk in chunks:
             if chunk.members:
                 seeds |= self.seeds_in(chunk.members, file, chunk)
