@@ -23,7 +23,8 @@ def walk(nodes: Iterable[object]) -> Iterator[ir.Node]:
 
 
 def _fields(node: ir.Node) -> list[object]:
-    return [getattr(node, name) for name in node.__match_args__[2:]]
+    names: tuple[str, ...] = node.__match_args__
+    return [getattr(node, name) for name in names[2:]]
 
 
 def statements_around(frame: Frame, site: Site) -> list[ir.Stmt]:

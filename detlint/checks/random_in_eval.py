@@ -82,6 +82,8 @@ def _dropout_confidence(run: Run, draw: EvalDraw) -> Confidence:
         return "low"
     if suggests_anywhere(run, "augmentation", frames):
         return "low"
+    if not _is_named_dropout(run, draw) and suggests("objective-mask", _code_of(inner)):
+        return "low"
     # A rate or a switch that comes with each call is the caller's to set.
     node = inner.function.node if inner.function else None
     given = [p.name for p in node.parameters[2:] if suggests("rate", p.name)] if node else []

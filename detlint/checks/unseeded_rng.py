@@ -49,6 +49,9 @@ def _weight(run: Run, seeding: Seeding, draw: Drawing) -> int:
     """How clearly a seeding shows that the author wants this draw to repeat."""
     if seeding.stands_for is not None and draw.generator not in seeding.stands_for:
         return 0
+    if seeding.is_in_loop and not draw.is_in_loop and draw.generator in seeding.generators:
+        # A seed for each step or sample is mostly there to line ranks or pictures up.
+        return 0
     functions = [frame for frame in seeding.stack if frame.function]
     is_named = any(run.catalog.suggests("seeding", frame.short_name) for frame in functions)
     # Data set classes and helpers in other files often fix one split, and mean no more by it.

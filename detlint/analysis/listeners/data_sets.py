@@ -206,8 +206,8 @@ class DataSets(Listener):
         declared = listener_of(run, Options).declared
         counts = []
         for count, _ in cases(call.argument(parameter), run.assumed):
-            option = declared.get(getattr(count, "label", ""))
-            counts.append(constant(option.default if option else count))
+            flag = declared.get(getattr(count, "label", ""))
+            counts.append(constant(flag.default if flag else count))
         return False if 0 in counts else None if None in counts else True
 
     def _follow(self, loader: _Unread) -> None:

@@ -25,6 +25,7 @@ class Seeding(NamedTuple):
     stack: tuple[Frame, ...]
     # For a generator object: the global generators that its seed speaks for.
     stands_for: tuple[str, ...] | None = None
+    is_in_loop: bool = False
 
 
 @dataclass(eq=False)
@@ -40,6 +41,7 @@ class Drawing:
     result: Value | None = None
     # The open conditions under which it happens.
     conditions: frozenset[Formula] = frozenset()
+    is_in_loop: bool = False
     # The loader that makes it happen, and whether that may do so in workers, which it seeds.
     loader: Site | None = None
     may_be_in_workers: bool = False
@@ -110,7 +112,8 @@ class Generators(Listener):
             held = {formula: run.assumed[formula] for formula in open_conditions(run)}
             self._seeded_alone[seeder.generators[0]] = held
         if conditions.holds(run, seeder.fresh, call.bound, call.name) is not True:
-            self.seedings.append(Seeding(seeder.generators, call.site, tuple(run.stack)))
+            stack = tuple(run.stack)
+            self.seedings.append(Seeding(seeder.generators, call.site, stack, None, _in_loop(run)))
 
     def _note_rebuilt(self, site: Site) -> None:
         calls = [frame.call for frame in self.run.stack]
@@ -153,6 +156,10 @@ class Generators(Listener):
                 draw.is_replaced |= not is_unclear and now <= draw.conditions
 
 
+def _in_loop(run: Run) -> bool:
+    return any(frame.loops for frame in run.stack)
+
+
 def open_conditions(run: Run) -> frozenset[Formula]:
     return frozenset(key for key in run.assumed if isinstance(key, Formula))
 
@@ -171,7 +178,15 @@ def draws_of(run: Run, call: LibraryCall) -> list[Draw]:
 def drawing(run: Run, entry: Draw, call: LibraryCall, result: Value) -> Drawing:
     stack, now = tuple(run.stack), open_conditions(run)
     return Drawing(
-        entry.generator, entry.gives, call.name, spelt(call), call.site, stack, result, now
+        entry.generator,
+        entry.gives,
+        call.name,
+        spelt(call),
+        call.site,
+        stack,
+        result,
+        now,
+        _in_loop(run),
     )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from detlint.analysis import functions, modes
+from detlint.analysis import functions, modes, names
 from detlint.analysis.formulas import atoms, needs_training
 from detlint.analysis.library_call import LibraryCall
 from detlint.analysis.listener import Listener
@@ -15,6 +15,7 @@ from detlint.analysis.tags import Tags, called_words
 from detlint.analysis.values import Arguments, Const, Gated, Instance, Site, Value, contents
 from detlint.catalog import Catalog
 from detlint.catalog.schema_randomness import Draw
+from detlint.syntax import ir
 from detlint.syntax.outline import Chunk
 
 _THRESHOLDS = ("LessThan", "LessThanEqual", "GreaterThan", "GreaterThanEqual")
@@ -41,6 +42,8 @@ class EvalDraw:
 
 
 class Masks(Listener):
+    expressions = (ir.Unary,)
+
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self.draws: list[EvalDraw] = []
@@ -49,8 +52,8 @@ class Masks(Listener):
     @classmethod
     def trigger_words(cls, catalog: Catalog) -> frozenset[str]:
         draws = (entry for entry in catalog.all(Draw) if entry.gives != "weights")
-        names = catalog.last_names(entry for entry in draws if not entry.later)
-        return frozenset(f"{name}(" for name in names - {"sample"} | {"Bernoulli"})
+        called = catalog.last_names(entry for entry in draws if not entry.later)
+        return frozenset(f"{name}(" for name in called - {"sample"} | {"Bernoulli"})
 
     @classmethod
     def is_interested(cls, catalog: Catalog, chunk: Chunk, text: str) -> bool:
@@ -127,6 +130,10 @@ class Masks(Listener):
             others = [value for value in operands if self._random.of(value) is None]
             if draw.is_uniform and not any(getattr(v, "kind", "") == "tensor" for v in others):
                 draw.threshold = draw.threshold or statement
+
+    def evaluated(self, node: ir.Expr, result: Value) -> None:
+        if self._random and isinstance(node, ir.Unary) and isinstance(node.operand, ir.Name):
+            self._combine([names.look_up(self.run, self.run.frame, node.operand.id)], result, False)
 
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
         if self._random and key != "shape":
