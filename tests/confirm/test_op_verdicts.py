@@ -15,7 +15,7 @@ MAIN = """
     from torch import nn
     from torch.utils.checkpoint import checkpoint
 
-    sys.path.append("env/site-packages")
+    sys.path.insert(0, "env/site-packages")
     import kernels
 
     «seed|torch.manual_seed(0)»
