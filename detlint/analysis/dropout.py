@@ -40,6 +40,9 @@ def note_use(run: Run, entry: Dropout, call: LibraryCall) -> None:
     flags = [flag for flag, _ in cases(call.argument(entry.mode), assumed)] if entry.mode else []
     tested = [key for path in (assumed, *(path for _, path in rates)) for key in path]
     formulas = [key for key in tested if isinstance(key, Formula)]
+    # A test of the rate itself is no way of opting in.
+    dropping = {k: v for rate, _ in rates for k, v in _if_positive(run, rate, call.site).items()}
+    dropping[IN_EVAL] = True
     use = DropoutUse(
         entry=entry,
         call=call,
@@ -49,7 +52,7 @@ def note_use(run: Run, entry: Dropout, call: LibraryCall) -> None:
         flags=flags,
         guards=[a.label for key in formulas for a in atoms(key) if not a.about_training],
         is_opt_in=any(
-            key.about_training and decide(key, {IN_EVAL: True}) is None and _enables(key, run)
+            key.about_training and decide(key, dropping) is None and _enables(key, run)
             for key in formulas
         ),
         gradients=not tensors.gradients_are_off(run),
@@ -73,22 +76,26 @@ def _was_told_to_train(run: Run) -> bool:
     )
 
 
+def _if_positive(run: Run, rate: Value, site: Site) -> Assumed:
+    """How the usual tests of an unknown rate come out if it exceeds 0."""
+    outcomes: Assumed = {}
+    if isinstance(rate, Unknown):
+        for test, holds in (
+            (rate, True),
+            (compare(run, "Equal", rate, _ZERO, site), False),
+            (compare(run, "GreaterThan", rate, _ZERO, site), True),
+            (compare(run, "LessThan", _ZERO, rate, site), True),
+        ):
+            outcomes = extended(outcomes, truth_of(run, test), holds)
+    return outcomes
+
+
 def _is_zero_on(run: Run, rate: Value, path: Assumed, site: Site) -> bool:
     """Whether the tests that lead to a call leave no way for an unknown rate to exceed 0."""
-    if not isinstance(rate, Unknown):
-        return False
-    positive = path
-    for test, holds in (
-        (rate, True),
-        (compare(run, "Equal", rate, _ZERO, site), False),
-        (compare(run, "GreaterThan", rate, _ZERO, site), True),
-        (compare(run, "LessThan", _ZERO, rate, site), True),
-    ):
-        truth = truth_of(run, test)
-        if decide(truth, positive) is (not holds):
-            return True
-        positive = extended(positive, truth, holds)
-    return not _is_possible(positive)
+    positive = _if_positive(run, rate, site)
+    if any(decide(test, path) is (not holds) for test, holds in positive.items()):
+        return True
+    return bool(positive) and not _is_possible({**path, **positive})
 
 
 def _is_possible(path: Assumed) -> bool:

@@ -56,7 +56,8 @@ def _observe(run: Run, use: DropoutUse, rates: list[Value]) -> Observation:
     )
     is_open = model is not run.subject or model is None or is_passed_on
     if model is None and _is_layer(use) and _is_spelt_out(use):
-        is_open = False
+        # The model that it builds keeps the flag, whoever calls it.
+        is_open = is_passed_on
     return Observation(finding, is_open=is_open and not run.entry.is_program, depth=len(use.stack))
 
 
@@ -185,7 +186,7 @@ def _confidence(
             return "low"
         if _is_layer(use):
             return "medium" if _is_spelt_out(use) and _builds_a_model(run, use) else "low"
-        return _confidence_in_a_function(run, use, is_passed_on)
+        return _confidence_in_a_function(run, use, is_rate_known, is_passed_on)
     if run.is_test and use.call.site.file.path == run.entry.path:
         return "low"
     return "high" if is_rate_known and not _left_to_callers(use) else "medium"
@@ -201,12 +202,17 @@ def _builds_a_model(run: Run, use: DropoutUse) -> bool:
     )
 
 
-def _confidence_in_a_function(run: Run, use: DropoutUse, is_passed_on: bool) -> Confidence:
+def _confidence_in_a_function(
+    run: Run, use: DropoutUse, is_rate_known: bool, is_passed_on: bool
+) -> Confidence:
     if use.stack[-1].function is None or (run.entry.is_program and use.gradients):
         # Outside a model there is no eval mode, and dropout is mostly an augmentation.
         return "low"
-    # A registered backend or an autograd function is handed a rate that its caller has guarded.
     root = next(frame.function for frame in use.stack if frame.function)
+    if root.owner is not None and not is_rate_known and not is_passed_on:
+        # An object that keeps a rate and has no mode, such as a hook, drops when it is asked to.
+        return "low"
+    # A registered backend or an autograd function is handed a rate that its caller has guarded.
     is_backend = root.chunk.decorated or root.owner is not None or root.is_nested
     return "low" if is_passed_on and not use.entry.mode and is_backend else "medium"
 
