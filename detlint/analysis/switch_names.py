@@ -18,9 +18,9 @@ def is_attribute(catalog: Catalog, name: str) -> bool:
 def is_function(catalog: Catalog, name: str) -> bool:
     """Whether a name is a function that sets a switch or a seed."""
     sets = any(entry.sets for entry in catalog.find(Switch, name))
-    is_known = sets or catalog.find(Usage, name) or catalog.find(Seeder, name)
+    is_known = sets or any(isinstance(entry, Usage | Seeder) for entry in catalog.about(name))
     is_class = name.rpartition(".")[2][:1].isupper()
-    return bool(is_known) and not is_class and not is_attribute(catalog, name)
+    return is_known and not is_class and not is_attribute(catalog, name)
 
 
 @cache

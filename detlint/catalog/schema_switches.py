@@ -100,6 +100,8 @@ class Reader(Entry):
     """A call after which environment variables are cached, or that hands them to a new process."""
 
     variables: tuple[str, ...]
+    # Last names that a wildcard in `calls` should not cover.
+    apart_from: tuple[str, ...] = ()
     confidence: Literal["high", "medium", "low"] = "high"
     # A new process reads them afresh: one that runs Python, or one that runs any command.
     starts: Literal["nothing", "python", "command"] = "nothing"

@@ -91,7 +91,7 @@ def _is_harmless(kind: SwitchKind, moment: Change, assumed: Assumed) -> bool:
 
 
 def _lasts(log: SwitchChanges, moment: Change, kind: SwitchKind, *sites: Site) -> bool:
-    """Whether settings are still there when training begins, or when the program ends."""
+    """Whether settings are still there when a model runs, or when the program ends."""
     for later in log.later_than(moment):
         if later.steps > moment.steps:
             break

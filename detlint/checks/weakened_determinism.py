@@ -172,6 +172,7 @@ def _only_warns(run: Run, change: Change) -> Observation | None:
     ]
     if change is _last(run, change.name):
         used += [(row, site) for row, site in facts.built_models if row.strict]
+    used = [(row, site) for row, site in used if row.switch == change.name]
     if not used or (run.entry.is_program and not facts.backward_passes):
         return None
     is_doubtful = change.is_computed or (run.entry.is_program and not facts.gpu_use)

@@ -25,6 +25,7 @@ def choose_switch_test(finding: Finding, code: str, catalog: Catalog) -> SwitchT
         rows = (row for row in catalog.ops if row.report == report and row.switch == "torch.mode")
         return tuple(call for row in rows for call in row.calls)
 
+    work = calls_of("program") + calls_of("workspace")
     variable = next(iter(catalog.find(Variable, finding.subject)), None)
     if variable is not None and variable.library != "torch":
         return f"runs observe torch only, and this is {variable.library or 'the interpreter'}"
@@ -42,8 +43,9 @@ def choose_switch_test(finding: Finding, code: str, catalog: Catalog) -> SwitchT
     if finding.code == "DET402":
         if "==" in code or not ("=" in code or "(" in code):
             return "a statement that does nothing leaves no trace in a run"
-        return SwitchTest("invalid-switch", "the run was not seen to execute this statement")
+        unreached = "the run was not seen to execute this statement"
+        return SwitchTest("invalid-switch", unreached, work)
     if finding.row:
         unreached = "the run made no attention call in the warn mode that is set here"
         return SwitchTest("warned-attention", unreached, calls_of("program"))
-    return SwitchTest("weakened", "the run never weakened a request here")
+    return SwitchTest("weakened", "the run never weakened a request here", work)

@@ -53,6 +53,7 @@ _PLACEHOLDER = re.compile(r"\{[^{}]*\}|%[sd]")
 _RUNS_PYTHON = re.compile(r"python|executable|torchrun|accelerate|\.py\b")
 # What JAX's modules are called in top-level code that starts the backend on import.
 _BACKEND_WORDS = frozenset({"jax", "jnp"})
+_BACKEND_CALL = re.compile(r"\b((?:jax|jnp)\.[\w.]+)\(")
 
 
 class Caching(NamedTuple):
@@ -84,8 +85,15 @@ def _names_a_variable(catalog: Catalog, text: str) -> bool:
 
 
 @cache
-def _readers(catalog: Catalog) -> dict[str, Reader]:
-    return {call: reader for reader in catalog.all(Reader) for call in reader.calls}
+def _reader_of(catalog: Catalog, name: str) -> Reader | None:
+    last = name.rpartition(".")[2]
+    return next((one for one in catalog.find(Reader, name) if last not in one.apart_from), None)
+
+
+@cache
+def _reader_of_loop(catalog: Catalog, maker: str) -> Reader | None:
+    name = f"{maker.rpartition('.')[0]}.__iter__"
+    return _reader_of(catalog, name) if catalog.knows(name, exactly=True) else None
 
 
 def _is_environ(value: Value) -> bool:
@@ -101,10 +109,13 @@ class Environment(Listener):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self.assignments: list[Assignment] = []
-        self._readers = _readers(run.catalog)
+        # Objects, such as data sets, that read a variable when a loop goes through them.
+        self._iterables: dict[Value, Reader] = {}
         # Each variable's text, and the call that cached it, on the current path.
         self._texts, self._cached = Cells(), Cells()
         self._cachings: dict[Value, Caching] = {}
+        # Values that were read from the environment, to be put back.
+        self._saved: set[Value] = set()
         # Strings that are known in part.
         self._templates: dict[Value, str] = {}
 
@@ -121,7 +132,9 @@ class Environment(Listener):
     @classmethod
     def acts_on_import(cls, catalog: Catalog, chunk: Chunk, text: str) -> bool:
         if not _BACKEND_WORDS.isdisjoint(chunk.words):
-            return any(f"{call.rpartition('.')[2]}(" in chunk.words for call in _readers(catalog))
+            names = _BACKEND_CALL.findall(text, chunk.start, chunk.end)
+            if any(_reader_of(catalog, name.replace("jnp.", "jax.numpy.")) for name in names):
+                return True
         return not _WORDS.isdisjoint(chunk.words) and cls.is_interested(catalog, chunk, text)
 
     # The ways to set a variable.
@@ -134,7 +147,7 @@ class Environment(Listener):
         given = call.arguments.positional
         if call.name == "os.putenv" and len(given) == 2:
             self._set(given[0], given[1], call.site)
-        elif (reader := self._readers.get(call.name)) and not self.run.is_quiet:
+        elif (reader := _reader_of(self.run.catalog, call.name)) and not self.run.is_quiet:
             if reader.starts == "nothing":
                 self._note_cached(reader, call.site)
             else:
@@ -144,7 +157,9 @@ class Environment(Listener):
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:
         given = arguments.positional
-        if not _is_environ(receiver):
+        if receiver in self._iterables:
+            self._iterables[result] = self._iterables[receiver]
+        elif not _is_environ(receiver):
             if name in ("join", "format", "strip", "lstrip", "rstrip"):
                 self._note_text_method(receiver, name, arguments, result)
         elif name == "update":
@@ -172,10 +187,15 @@ class Environment(Listener):
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
         if isinstance(key, Const) and _is_environ(owner):
             self._note_earlier(key, result)
+            self._saved.add(result)
 
     def called(self, call: LibraryCall, result: Value) -> None:
         if call.name in ("os.getenv", "os.environ.get") and call.arguments.positional:
             self._note_earlier(call.arguments.positional[0], result)
+            if len(call.arguments.values()) == 1:
+                self._saved.add(result)
+        elif reader := _reader_of_loop(self.run.catalog, call.name):
+            self._iterables[result] = reader
 
     def _note_earlier(self, key: Value, result: Value) -> None:
         variable = variables_in(self.run.catalog).get(constant(key))
@@ -263,7 +283,9 @@ class Environment(Listener):
         effects = effects_of(variable, text)
         assignment.cached = self._caching_of(variable)
         if not variable.library:
-            assignment.is_late = text != constant(old) and 0 not in effects.values()
+            assignment.is_late = (
+                text != constant(old) and 0 not in effects.values() and new not in self._saved
+            )
         elif assignment.cached and assignment.cached.confidence != "low":
             is_request = bool(effects) and (bool(variable.flags) or 0 not in effects.values())
             is_new = effects != effects_of(variable, constant(old) or "")
@@ -303,6 +325,11 @@ class Environment(Listener):
             switches.change(run, name, value, variable.calls[0], site)
 
     # When a variable is read.
+
+    def iterating(self, subject: Value, node: ir.Loop | ir.Comprehension) -> None:
+        if subject in self._iterables and not self.run.is_quiet:
+            header = node.subject if isinstance(node, ir.Loop) else node
+            self._note_cached(self._iterables[subject], self.run.site(header))
 
     def _note_cached(self, reader: Reader, site: Site) -> None:
         for name in reader.variables:

@@ -33,7 +33,7 @@ class Change:
     assumed: Assumed
     # All the switches, once it is made.
     after: dict[str, Value]
-    # How much the program had computed, and how many backward passes it had run.
+    # How much the program had computed, and how many times it had run a model.
     work: int
     steps: int
     # It puts back a value that was read from the switch.
@@ -85,9 +85,15 @@ class SwitchChanges(Listener):
     def add(self, name: str, before: Value, spelling: str, site: Site, **traits: bool) -> None:
         run = self.run
         if not run.is_quiet:
-            value, steps = constant(run.switches[name]), len(run.facts.backward_passes)
-            state = dict(run.assumed), dict(run.switches), self.work, steps
-            self.changes.append(Change(name, value, site, spelling, before, *state, **traits))
+            facts, value = run.facts, constant(run.switches[name])
+            kernels = sum(use.row.report == "program" for use in facts.op_uses)
+            steps = len(facts.backward_passes) + len(facts.model_calls) + kernels
+            assumed, after = dict(run.assumed), dict(run.switches)
+            self.changes.append(
+                Change(
+                    name, value, site, spelling, before, assumed, after, self.work, steps, **traits
+                )
+            )
 
     def later_than(self, change: Change) -> list[Change]:
         return self.changes[self.changes.index(change) + 1 :]

@@ -37,13 +37,13 @@ class State(NamedTuple):
 
 
 class _StateWatcher(Watcher):
-    """Sees the site change a switch, and then judges at each backward pass and at the end."""
+    """Sees the site change a switch, and then judges at the site's functions and at the end."""
 
     # The state before and after the site's change, once it has made one.
     change: tuple[State, State] | None = None
 
     def install(self) -> None:
-        self.session.calls.watch(self.on_call, [*self.site.names, "backward"])
+        super().install()
         native: Any = torch._C
         native._set_deterministic_algorithms = self._noticed(native._set_deterministic_algorithms)
         for name in ("deterministic", "benchmark"):
@@ -160,7 +160,7 @@ class InvalidSwitchWatcher(Watcher):
             show_error(kind, error, trace)
 
         sys.excepthook = notice_error
-        self.session.calls.watch(self.on_call, ["backward"])
+        super().install()
         atexit.register(self._at_exit)
 
     def _judge_error(self, error: BaseException, trace: TracebackType | None) -> None:
@@ -184,7 +184,9 @@ class InvalidSwitchWatcher(Watcher):
         module, _, name = self.site.subject.rpartition(".")
         attributes = vars(sys.modules[module]) if module in sys.modules else {}
         is_stray = name in attributes and not callable(attributes[name])
-        if is_stray and self.session.locator.is_loaded(self.site):
+        # By the time that the program ends, `__main__` no longer names its file.
+        is_script = os.path.realpath(sys.argv[0]) == self.site.places[0][0]
+        if is_stray and (is_script or self.session.locator.is_loaded(self.site)):
             kind = type(attributes[name]).__name__
             holds = f"`{self.site.subject}` holds a plain {kind}, which sets nothing"
             self.report("confirmed", f"{holds}; the switches were: {State.now()}")
