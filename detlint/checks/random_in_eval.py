@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from detlint.analysis.entries import Observation
 from detlint.analysis.layout import in_test_location
@@ -20,7 +21,14 @@ from detlint.finding import Confidence
 def check(run: Run) -> Iterator[Observation]:
     for draw in listener_of(run, Masks).draws:
         if not draw.follows_mode and _is_dropout(run, draw):
-            yield _observe_dropout(run, draw)
+            observation = _observe_dropout(run, draw)
+            yield observation
+            if draw.forward is draw.stack[-1] and run.catalog.suggests(
+                "dropout", draw.forward.name
+            ):
+                # The guard of a dropout layer may belong where it is used, so ask for those places.
+                doubtful = replace(observation.finding, confidence="low")
+                yield observation._replace(finding=doubtful, is_open=True)
     for data in listener_of(run, DataSets).evaluation_data:
         yield _observe_data(run, data)
 
@@ -44,7 +52,9 @@ def _is_dropout(run: Run, draw: EvalDraw) -> bool:
     if _is_named_dropout(run, draw):
         asks_for_the_mode = suggests("training-flag", _code_of(draw.stack[-1]))
         return draw.is_applied or not asks_for_the_mode
-    has_rate = suggests("rate", draw.threshold) or re.search(r"[<>]=? *0?\.\d", draw.threshold)
+    has_rate = suggests("mask-rate", draw.threshold) or re.search(
+        r"\b0\.[0-9]*[1-9]", draw.threshold
+    )
     return draw.forward is not None and draw.is_applied and bool(has_rate)
 
 
@@ -82,7 +92,11 @@ def _dropout_confidence(run: Run, draw: EvalDraw) -> Confidence:
         return "low"
     if suggests_anywhere(run, "augmentation", frames):
         return "low"
-    if not _is_named_dropout(run, draw) and suggests("objective-mask", _code_of(inner)):
+    if not _is_named_dropout(run, draw) and (
+        draw.is_tested
+        or suggests("objective-mask", _code_of(inner))
+        or suggests("augmentation", inner.file.path.rpartition("/")[2])
+    ):
         return "low"
     # A rate or a switch that comes with each call is the caller's to set.
     node = inner.function.node if inner.function else None

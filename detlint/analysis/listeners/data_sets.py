@@ -19,6 +19,7 @@ from detlint.analysis.tags import as_library_call, spelt
 from detlint.analysis.values import (
     Arguments,
     Collection,
+    Const,
     Instance,
     Site,
     Unknown,
@@ -55,6 +56,7 @@ class _Unread:
     call: LibraryCall
     stack: tuple[Frame, ...]
     shuffles: bool
+    uses_global_generator: bool
     # None unless the source settles it.
     has_workers: bool | None
     steps: list[Step] | None = None
@@ -152,7 +154,11 @@ class DataSets(Listener):
             joined = set(contents(given))
             self.evaluation_data = [one for one in self.evaluation_data if one.value not in joined]
         elif not self.run.is_quiet:
-            self._check_purpose(result, call.site, call.arguments.keywords, entry.shape == "parts")
+            settings = dict(call.arguments.keywords)
+            if not call.has_receiver and entry.shape == "one" and (where := call.site_of("input")):
+                # As in `ImageFolder(valdir)`.
+                settings["split"] = settings.get("split", Const(where.code))
+            self._check_purpose(result, call.site, settings, entry.shape == "parts")
 
     def _check_purpose(
         self, data: Value, site: Site, settings: dict[str, Value], is_part: bool
@@ -187,9 +193,10 @@ class DataSets(Listener):
 
     def _note_loader(self, entry: Loader, call: LibraryCall, result: Value) -> None:
         run = self.run
-        shuffles = conditions.may_hold(run, "shuffle and generator is None", call.bound, call.name)
+        shuffles = conditions.may_hold(run, "shuffle", call.bound, call.name)
+        is_global = conditions.may_hold(run, "generator is None", call.bound, call.name)
         has_workers = self._has_workers(call, entry.workers)
-        loader = _Unread(entry, call, tuple(run.stack), shuffles, has_workers)
+        loader = _Unread(entry, call, tuple(run.stack), shuffles, is_global, has_workers)
         self._loaders[result] = loader
         self._follow(loader)
 
@@ -213,9 +220,10 @@ class DataSets(Listener):
     def _follow(self, loader: _Unread) -> None:
         """Parsing a data set's methods is worth it only if some generator lacks a seed."""
         generators = listener_of(self.run, Generators)
-        if loader.steps is not None or loader.has_workers or not generators.seedings:
+        if loader.steps is not None or not generators.seedings:
             return
-        if not all(map(generators.is_seeded, ("python", "numpy", loader.entry.generator))):
+        in_process = () if loader.has_workers else ("python", "numpy")
+        if not all(map(generators.is_seeded, (*in_process, loader.entry.generator))):
             call = loader.call
             code = [call.argument(name) for name in ("input", *loader.entry.runs)]
             loader.steps = self._steps(code, call.site)
@@ -232,14 +240,17 @@ class DataSets(Listener):
 
     def _judge(self, loader: _Unread) -> None:
         generators, call = listener_of(self.run, Generators), loader.call
-        if loader.shuffles:
+        self._follow(loader)
+        # Workers take their seeds from the loader's generator, as its shuffling does.
+        if loader.uses_global_generator and (
+            loader.shuffles or (loader.has_workers and loader.steps)
+        ):
             generator = loader.entry.generator
             generators.judge(
                 Drawing(generator, "order", call.name, spelt(call), call.site, loader.stack)
             )
-        self._follow(loader)
         in_workers = loader.has_workers is None
-        for step in loader.steps or ():
+        for step in () if loader.has_workers else loader.steps or ():
             generators.judge(replace(step.draw, loader=call.site, may_be_in_workers=in_workers))
 
 

@@ -37,6 +37,8 @@ class EvalDraw:
     # The statement that turns it into zeros and ones.
     threshold: str = ""
     is_applied: bool = False
+    # It chooses a branch, as in layer drop and in most augmentations.
+    is_tested: bool = False
     # A rate that it is combined with depends on the mode.
     follows_mode: bool = False
 
@@ -126,7 +128,7 @@ class Masks(Listener):
             statement = statement_text(self.run.frame, site)
             is_a_test = statement.lstrip().startswith(("if ", "elif "))
             if is_a_test and not self.run.catalog.suggests("training-flag", statement):
-                draw.is_applied = True
+                draw.is_applied = draw.is_tested = True
             others = [value for value in operands if self._random.of(value) is None]
             if draw.is_uniform and not any(getattr(v, "kind", "") == "tensor" for v in others):
                 draw.threshold = draw.threshold or statement

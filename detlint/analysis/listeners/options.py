@@ -34,9 +34,8 @@ class Options(Listener):
             return
         if run.catalog.find(Option, call.name):
             self._declare(call)
-        elif self._parsed.among(contents(call.arguments.values())):
-            is_plain = "harmless" in call.roles or run.catalog.suggests("harmless", call.name)
-            self.are_handed_over |= not is_plain
+        elif not run.catalog.about(call.name) and not run.catalog.suggests("harmless", call.name):
+            self.are_handed_over |= bool(self._parsed.among(contents(call.arguments.values())))
 
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value

@@ -21,6 +21,7 @@ from detlint.analysis.values import (
     Site,
     Unknown,
     Value,
+    constant,
     contents,
     leaves,
 )
@@ -35,6 +36,7 @@ _SET_METHODS = ("union", "intersection", "difference", "symmetric_difference")
 _A_SET = r"(?:(?:frozen)?set\(|\{[^{}:]*\bfor\b)"
 _NAMED_SET = re.compile(rf"(\w+) *= *{_A_SET}")
 _LISTS = r"\b(?:enumerate|zip|list|tuple)\(\s*(?:self\.)?"
+_OPERATED_KEYS = re.compile(rf"{_LISTS}[\w.]+\.keys\(\) *[-&|^]")
 _LISTED_SET = re.compile(rf"(?<!sorted\()(?<!len\(){_LISTS}{_A_SET}")
 
 
@@ -76,6 +78,9 @@ class Orders(Listener):
         self.decisions: list[Decision] = []
         self._unordered: Tags[tuple[Order, ...]] = Tags()
         self._numbered: Tags[bool] = Tags()
+        # The results of `dict.keys()`, on which operators give sets.
+        self._views: Tags[bool] = Tags()
+        self._sliced: dict[Order, set[bool]] = {}
         self._sets: Tags[Order] = Tags()
         self._passes: list[_Pass] = []
         self._comprehended: dict[tuple[str, int], tuple[Order, ...]] = {}
@@ -107,6 +112,8 @@ class Orders(Listener):
                 settled = re.findall(rf"\b(?:sorted|len)\([\w.]*\b{re.escape(word)}", code)
                 if len(settled) < code.count(word):
                     return True
+        if _OPERATED_KEYS.search(code):
+            return True
         if "set(" not in code and "{" not in code:
             return False
         return _LISTED_SET.search(code) is not None or any(
@@ -132,6 +139,8 @@ class Orders(Listener):
             return
         if (call := as_library_call(self.run, receiver, name, arguments, site)) is not None:
             self.called(call, result)
+        if name == "keys":
+            self._views.put(result, True)
         if not self._unordered:
             return
         if name in ("append", "extend"):
@@ -224,9 +233,13 @@ class Orders(Listener):
             self._unordered.put(target, orders)
 
     def operated(self, operator: str, operands: list[Value], site: Site, result: Value) -> None:
-        if not self._unordered or self.run.is_quiet:
+        if self.run.is_quiet:
             return
-        if operator == "Add" and isinstance(result, Collection):
+        if operator in _SET_OPERATORS and self._views.among(operands):
+            self._note_set(Order("set", site, "set", tuple(self.run.stack)), result, operands, ())
+        elif not self._unordered:
+            return
+        elif operator == "Add" and isinstance(result, Collection):
             self._grow(result, operands, site)
         elif operator == "Add" and (orders := self._orders_in(operands)):
             self._unordered.put(result, orders)
@@ -237,13 +250,19 @@ class Orders(Listener):
         if not self._unordered or not isinstance(key, Collection) or key.kind != "slice":
             return
         orders, run = self._orders_in([owner]), self.run
-        if orders and not run.is_quiet:
-            self._unordered.put(result, orders)
-            statement = statement_text(run.frame, site).partition("[")[0] + site.code
-            if any(
-                run.catalog.suggests(m, statement) for m in ("training-data", "evaluation-data")
-            ):
-                self._decide(orders, "splits", site)
+        if not orders or run.is_quiet:
+            return
+        self._unordered.put(result, orders)
+        bounds = [constant(bound, ...) for bound in key.items.values]
+        if all(bound is None for bound in bounds[:2]):
+            return
+        # A head and a tail make a split, whatever they are called.
+        ends = self._sliced.setdefault(orders[0], set())
+        ends.update([bounds[0] is None] if bounds[:2] not in ([1, None], [None, 1]) else [])
+        statement = statement_text(run.frame, site).partition("[")[0] + site.code
+        meanings = ("training-data", "evaluation-data")
+        if len(ends) > 1 or any(run.catalog.suggests(meaning, statement) for meaning in meanings):
+            self._decide(orders, "splits", site)
 
     def iterating(self, subject: Value, node: ir.Loop | ir.Comprehension) -> None:
         run = self.run
