@@ -52,6 +52,8 @@ def reads(conditions: Iterable[str], parameter: str) -> bool:
 def matching(run: Run, kind: type[E], call: LibraryCall) -> list[E]:
     """The catalog's entries of one kind for a call, less those whose condition is not met."""
     entries = run.catalog.find(kind, call.name)
+    if not entries:
+        return entries
     return [e for e in entries if e.when == ALWAYS or may_hold(run, e.when, call.bound, call.name)]
 
 

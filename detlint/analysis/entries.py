@@ -63,6 +63,8 @@ class Observation(NamedTuple):
     depth: int = 0
     # For memory that an object keeps: its class and attribute, which other files may fill.
     held_as: tuple[str, ...] = ()
+    # The model has neither loaded nor trained weights, as in a smoke test.
+    may_be_trial: bool = False
 
 
 class Program(NamedTuple):

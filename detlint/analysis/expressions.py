@@ -103,7 +103,7 @@ def _call(run: Run, node: ir.Call) -> Value:
     receiver = evaluate(run, target.value)
     arguments, site = arguments_of(run, node), run.site(node)
     result = calls.call_method(run, receiver, target.name, arguments, site)
-    for listener in run.listeners:
+    for listener in run.hooks["called_method"]:
         listener.called_method(receiver, target.name, arguments, site, result)
     return result
 
@@ -161,7 +161,7 @@ def calculate(run: Run, name: str, left: Value, right: Value, site: Site) -> Val
         result = run.each(left, lambda one: _calculate(run, name, one, right, site))
     else:
         result = _calculate(run, name, left, right, site)
-    for listener in run.listeners:
+    for listener in run.hooks["operated"]:
         listener.operated(name, [left, right], site, result)
     return result
 
@@ -199,7 +199,7 @@ def _comparison(run: Run, node: ir.Comparison) -> Value:
     pairs = zip(node.operators, values, values[1:], strict=False)
     results = [compare(run, name, left, right, site) for name, left, right in pairs]
     if len(results) == 1:
-        for listener in run.listeners:
+        for listener in run.hooks["operated"]:
             listener.operated(node.operators[0], values, site, results[0])
         return results[0]
     truth: Truth = True
@@ -255,7 +255,7 @@ def _slice(run: Run, node: ir.Slice) -> Value:
 def _attribute(run: Run, node: ir.Attribute) -> Value:
     owner, site = evaluate(run, node.value), run.site(node)
     result = attributes.read(run, owner, node.name, site)
-    for listener in run.listeners:
+    for listener in run.hooks["reading"]:
         listener.reading(owner, node.name, site, result)
     return result
 
@@ -264,7 +264,7 @@ def _subscript(run: Run, node: ir.Subscript) -> Value:
     value, index = evaluate(run, node.value), evaluate(run, node.index)
     site = run.site(node)
     result = containers.read_item(run, value, index, site)
-    for listener in run.listeners:
+    for listener in run.hooks["reading"]:
         listener.reading(value, index, site, result)
     return result
 

@@ -67,6 +67,10 @@ class Formulas:
         if isinstance(test, bool):
             return yes if test else no
         yes, no = True if yes is test else yes, False if no is test else no
+        if isinstance(yes, Choice) and yes.test is test:
+            yes = yes.yes
+        if isinstance(no, Choice) and no.test is test:
+            no = no.no
         if yes is no:
             return yes
         if yes is True and no is False:

@@ -24,6 +24,8 @@ class FileIndex:
     aliases: list[str] = field(default_factory=list)
     # The names that it imports under another, with that other.
     renamed: dict[str, str] = field(default_factory=dict)
+    # Relative folders that it adds to `sys.path`.
+    search_paths: list[str] = field(default_factory=list)
     has_main_guard: bool = False
     does_work: bool = False
 

@@ -18,6 +18,8 @@ _IMPORT = re.compile(
 )
 _RENAMED = re.compile(r"(\w+)\s+as\s+(\w+)")
 _ASSIGNED_NAME = re.compile(r"[\n .](\w+) = (?:[\w.]*partial\(\s*)?[\w.]*\.(\w+)[ \t]*[,\n]")
+_SEARCH_PATH = re.compile(r"sys\.path\.(?:append|insert|extend)\((.*)")
+_QUOTED = re.compile(r"""["']/?([\w./-]+)["']""")
 _GUARD = re.compile(
     r"""if\s*\(?\s*(?:__name__\s*(?:==|in)\s*\(?["']__main__|["']__main__["']\s*==)"""
 )
@@ -43,6 +45,8 @@ def index_file(path: str, data: bytes, triggers: Triggers) -> FileIndex:
         if module and " as " in names:
             index.renamed.update((old, new) for old, new in _RENAMED.findall(names) if old != new)
     index.aliases = [new for old, new in index.renamed.items() if triggers.is_renamable(old)]
+    for arguments in _SEARCH_PATH.findall(text):
+        index.search_paths.append("/".join(_QUOTED.findall(arguments)))
     for chunk in index.chunks:
         if chunk.kind == "code":
             _note_top_level(index, chunk, text, masked, triggers)

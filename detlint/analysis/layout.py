@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Iterable
-from posixpath import basename, dirname, join
+from posixpath import basename, commonprefix, dirname, join, normpath
 
 _TEST_FILE = re.compile(
     r"(?:^|/)(?:tests?/|testing/.*test|test_[^/]*$|[^/]*_test\.py$|conftest\.py$)"
@@ -31,20 +31,37 @@ def in_test_location(path: str) -> bool:
 
 
 class Layout:
-    """`libraries` are import names that a stray file of the same name must not hide."""
+    """`libraries` are import names that a stray file of the same name must not hide.
 
-    def __init__(self, paths: Iterable[str], root_name: str, libraries: Iterable[str]) -> None:
+    `search_paths` pairs a file with a relative folder that it adds to `sys.path`.
+    """
+
+    def __init__(
+        self,
+        paths: Iterable[str],
+        root_name: str,
+        libraries: Iterable[str],
+        search_paths: Iterable[tuple[str, str]],
+    ) -> None:
         sources = sorted(path for path in paths if path.endswith(".py"))
         self.files = {stem_of(path): path for path in sources}
         self._packages = {dirname(path) for path in sources if basename(path) == "__init__.py"}
         self._folders = {folder for path in sources for folder in _ancestors(path)}
         self._root_name = root_name
+        self._libraries = set(libraries)
         self._reserved = {*libraries, *sys.stdlib_module_names}
         # The folders that hold a top-level package, by its name: `src`, or one of a monorepo.
         self._homes: dict[str, list[str]] = {}
         for package in sorted(self._packages):
             if package and dirname(package) not in self._packages:
                 self._homes.setdefault(basename(package), []).append(dirname(package))
+        # The folder may count from the working directory, which is any above the file.
+        added = (
+            normpath(join(base, folder))
+            for path, folder in search_paths
+            for base in _ancestors(path)
+        )
+        self._added = [folder for folder in dict.fromkeys(added) if folder in self._folders]
         self._names = {root_name, *map(basename, self.files)}
         self._imported: dict[tuple[str, str], list[str]] = {}
         self._resolved: dict[tuple[str, str], str | None] = {}
@@ -81,8 +98,11 @@ class Layout:
             "src",
             *(one for one in above if one in self._packages),
         ]
+        roots += sorted(self._added, key=lambda root: -len(commonprefix([root, folder])))
         if is_reserved:
+            # From outside it, a library is known by the catalog even if its source is at hand.
             roots = [r for r in roots if join(r, top) in self._packages and r not in self._packages]
+            roots = [r for r in roots if top not in self._libraries or join(r, top) in above]
         # A module anywhere on the path wins over a folder without `__init__.py`.
         for known in (self.files, self._folders):
             for root in roots:

@@ -57,10 +57,10 @@ def call_library(run: Run, callee: External, arguments: Arguments, site: Site) -
     if receiver is not None:
         arguments = arguments.with_positional([receiver, *arguments.positional])
     call = LibraryCall(run.catalog, name, arguments, site, receiver is not None)
-    for listener in run.listeners:
+    for listener in run.hooks["calling"]:
         listener.calling(call)
     result = _perform(run, call, receiver)
-    for listener in run.listeners:
+    for listener in run.hooks["called"]:
         listener.called(call, result)
     return result
 
@@ -103,7 +103,8 @@ def _call_listed(run: Run, call: LibraryCall) -> Value:
     if "exit" in call.roles:
         run.live = False
         return NONE
-    _note_roles(run, call)
+    if call.roles - {"harmless", "namesake"}:
+        _note_roles(run, call)
     dropout.note_call(run, call)
     for driver in conditions.matching(run, Driver, call):
         if (result := drivers.drive(run, driver, call)) is not None:

@@ -91,5 +91,14 @@ def listener_classes() -> tuple[type[Listener], ...]:
     return tuple(module.LISTENER for module in modules if hasattr(module, "LISTENER"))
 
 
+def by_hook(listeners: list[Listener]) -> dict[str, list[Listener]]:
+    """For each hook, the listeners that override it; the hooks run on nearly every expression."""
+    return {
+        name: [one for one in listeners if getattr(type(one), name) is not default]
+        for name, default in vars(Listener).items()
+        if callable(default)
+    }
+
+
 def listener_of(run: Run, kind: type[L]) -> L:
     return next(listener for listener in run.listeners if isinstance(listener, kind))

@@ -44,7 +44,7 @@ def run_loop(run: Run, node: ir.Loop) -> None:
         run.merge([*ends, run.here()] if run.live else ends)
 
     subject = expressions.evaluate(run, node.subject)
-    for listener in run.listeners:
+    for listener in run.hooks["iterating"]:
         listener.iterating(subject, node)
     is_selective = isinstance(subject, Collection) and subject.selective
     items = _passes(run, subject) if node.target else None
@@ -143,7 +143,7 @@ def _run_clauses(
         return
     clause = clauses[0]
     subject = expressions.evaluate(run, clause.iterable)
-    for listener in run.listeners:
+    for listener in run.hooks["iterating"]:
         listener.iterating(subject, node)
     items = _passes(run, subject)
     for element in items.values:

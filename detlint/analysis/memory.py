@@ -42,6 +42,11 @@ def note_call(run: Run, described: Result, call: LibraryCall, result: Value) -> 
         note_filled(arguments.values() if not call.has_receiver else first)
     elif described.view and isinstance(result, Unknown):
         result.allocations = tuple(_allocations(arguments.values()[:1]))
+    elif "joins" in call.roles and isinstance(result, Unknown):
+        # Padding that is joined on is often cut off again unread; a parameter never is.
+        joined = _allocations(arguments.values())
+        result.allocations = tuple(one for one in joined if one.holder is None)
+        note_read([Unknown(allocations=tuple(one for one in joined if one.holder))], call.site)
     elif "shape" not in call.roles:
         note_read(first + rest, call.site)
     for row in run.catalog.find(Op, call.name):

@@ -127,7 +127,9 @@ class _Merger:
         """Lowers a finding that code out of the entry's sight probably answers."""
         finding = observation.finding
         is_doubtful = not root.counts_as_caller and finding.code != "DET001"
-        if observation.held_as:
+        if observation.may_be_trial and root.entry.is_program:
+            is_doubtful |= self._survey.is_trial(root.entry.path)
+        elif observation.held_as:
             is_doubtful |= self._may_be_filled_elsewhere(root, *observation.held_as)
         elif finding.code == "DET102" and not root.entry.is_program:
             is_doubtful |= self._is_run_deterministically(root)

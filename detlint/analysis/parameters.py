@@ -59,6 +59,7 @@ def _omitted(run: Run, frame: Frame, parameter: ir.Parameter, more: Value | None
         value.sources, value.from_caller = sources_of([more]), comes_from_caller([more])
     if isinstance(parameter.default, ir.Constant):
         value.default = Const(parameter.default.value)
+        value.dtype = "float" if isinstance(parameter.default.value, float) else None
     if more is not GIVEN:
         return value
     # What a constructor is given is the object's own from then on.

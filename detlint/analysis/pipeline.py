@@ -53,8 +53,8 @@ class Pipeline:
                 indexes = {path: FileIndex.decode(encoded[path]) for path in self._digests}
                 survey = Survey(indexes, self._setting.root.name, self._catalog)
                 effects = survey.import_effects()
-                self._pool.share((dict(self._digests), encoded, effects))
-                context = [list(indexes), effects, self._setting.torch_version]
+                self._pool.share((dict(self._digests), encoded, effects, survey.search_paths))
+                context = [list(indexes), effects, survey.search_paths, self._setting.torch_version]
                 self._tag = digest_of(json.dumps(context))
                 planner = Planner(survey, self._include_low, self._analyse)
                 findings = planner.findings()

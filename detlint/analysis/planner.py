@@ -18,6 +18,7 @@ from detlint.analysis.survey import Survey, Unit
 from detlint.finding import Finding
 
 Analyse = Callable[[list[Entry]], dict[Entry, EntryResult]]
+Question = Callable[[Survey, Unit], bool]
 _MOST_ROUNDS = 8
 _MOST_CALLERS = 40
 _CALLED_IMPLICITLY = ("forward", "__call__", "__init__", "train", "eval")
@@ -112,19 +113,19 @@ class Planner:
         """Adds the callers of the functions whose findings they may change. False if none is new."""
         roots = [self._roots[key] for key in sorted(self._roots)]
         reachers = reachers_of([root for root in roots if root.counts_as_caller])
-        wanted = [
-            (root, root.unit)
-            for root in roots
-            if root.unit and root.callers is None and root.counts_as_caller
-            if _is_disputed(root, reachers.get(root.entry.id, [])) or _has_question(root)
-        ]
         survey = self._survey
-        survey.look_for(name for _, unit in wanted for name in survey.names_to_look_for(unit))
-        for root, unit in wanted:
+        unasked = [
+            (r, r.unit) for r in roots if r.unit and r.callers is None and r.counts_as_caller
+        ]
+        questions = [
+            (root, unit, _question(root, reachers.get(root.entry.id, []))) for root, unit in unasked
+        ]
+        wanted = [(root, unit, question) for root, unit, question in questions if question]
+        survey.look_for(name for _, unit, _ in wanted for name in survey.names_to_look_for(unit))
+        for root, unit, question in wanted:
             callers = survey.callers(unit)
-            if root.entry.id not in reachers and _asks_only_for_a_guard(root):
-                if not any(_may_hold_a_guard(survey, caller) for caller in callers):
-                    continue
+            if not any(question(survey, caller) for caller in callers):
+                continue
             root.has_too_many_callers = len(callers) > _MOST_CALLERS
             # Callers in the same file come first.
             callers.sort(key=lambda caller: caller.path != unit.path)  # noqa: B023
@@ -155,32 +156,41 @@ def _is_disputed(root: Root, reachers: list[Root]) -> bool:
     )
 
 
-def _has_question(root: Root) -> bool:
+def _question(root: Root, reachers: list[Root]) -> Question | None:
+    """The kind of caller that could change a function's findings, if any could."""
     name = root.entry.name.rpartition(".")[2]
-    if root.result.switches_given_model and root.level < 2 and name not in _CALLED_IMPLICITLY:
-        return True
-    return any(_is_worth_asking(root, o) for o in root.result.observations if not o.is_final)
+    leaves_eval = root.result.switches_given_model and name not in _CALLED_IMPLICITLY
+    if _is_disputed(root, reachers) or (leaves_eval and root.level < 2):
+        return _any_caller
+    observations = [
+        observation
+        for observation in root.result.observations
+        if not (observation.is_final or observation.finding.deliberate)
+        and root.level < _LEVELS.get(observation.finding.code[:4], 2)
+    ]
+    if any(_is_open_question(root, observation) for observation in observations):
+        return _any_caller
+    families = {o.finding.code[:4] for o in observations if o.finding.confidence != "low"}
+    if "DET3" in families and (root.level == 0 or name != "forward"):
+        return _may_hold_a_guard
+    return (
+        _may_turn_gradients_off if "DET1" in families and name not in _CALLED_IMPLICITLY else None
+    )
 
 
-def _is_worth_asking(root: Root, observation: Observation) -> bool:
+def _is_open_question(root: Root, observation: Observation) -> bool:
     finding = observation.finding
-    if root.level >= _LEVELS.get(finding.code[:4], 2) or finding.deliberate:
+    is_called_as_a_model = root.entry.name.endswith((".forward", ".__call__"))
+    if is_called_as_a_model and finding.code.startswith("DET2") and finding.confidence == "low":
+        # Who calls a pipeline that leaves the mode to its user is not worth finding out.
         return False
-    if finding.code.startswith("DET3") and finding.confidence != "low":
-        # A caller may hold the guard; one that has been asked has shown whether it does.
-        return root.level == 0 or not root.entry.name.endswith(".forward")
-    # Who calls a pipeline that leaves the mode to its user is not worth finding out.
-    is_pipeline = finding.confidence == "low" and root.entry.name.endswith(
-        (".forward", ".__call__")
-    )
-    return observation.is_open and not (is_pipeline and finding.code.startswith("DET2"))
+    if is_called_as_a_model and finding.code.startswith("DET3") and root.level > 0:
+        return False
+    return observation.is_open
 
 
-def _asks_only_for_a_guard(root: Root) -> bool:
-    questions = [o for o in root.result.observations if _is_worth_asking(root, o)]
-    return bool(questions) and all(
-        o.finding.code.startswith("DET3") and not o.is_open for o in questions
-    )
+def _any_caller(survey: Survey, caller: Unit) -> bool:
+    return True
 
 
 def _may_hold_a_guard(survey: Survey, caller: Unit) -> bool:
@@ -188,3 +198,9 @@ def _may_hold_a_guard(survey: Survey, caller: Unit) -> bool:
     return is_helper or any(
         survey.catalog.suggests("training-flag", word) for word in caller.chunk.words
     )
+
+
+def _may_turn_gradients_off(survey: Survey, caller: Unit) -> bool:
+    if survey.catalog.suggests("without-gradients", caller.name):
+        return True
+    return any(survey.catalog.suggests("gradient-control", word) for word in caller.chunk.words)

@@ -90,6 +90,7 @@ class Project:
         digests: Mapping[str, str],
         indexes: Mapping[str, str],
         import_effects: Mapping[str, list[str]],
+        search_paths: list[tuple[str, str]],
     ) -> None:
         self.setting = setting
         self.digests = digests
@@ -97,7 +98,7 @@ class Project:
         self.catalog = triggers.catalog
         self.triggers = triggers
         self.torch_version = setting.torch_version or self.catalog.newest_torch
-        self.layout = Layout(indexes, setting.root.name, self.catalog.libraries)
+        self.layout = Layout(indexes, setting.root.name, self.catalog.libraries, search_paths)
         self.cache = Cache(setting.cache_file, read_only=True)
         self.new_rows: list[Row] = []
         # The files that the entry being analysed has looked at.

@@ -12,7 +12,7 @@ from detlint.analysis.formulas import Atom, Formula, Formulas, Truth, consequenc
 from detlint.analysis.history import MISSING, Cells, History, Step, changes, diverging_steps
 from detlint.analysis.joins import join
 from detlint.analysis.layout import in_test_location
-from detlint.analysis.listener import listener_classes
+from detlint.analysis.listener import by_hook, listener_classes
 from detlint.analysis.values import (
     NONE,
     TRUE,
@@ -122,6 +122,7 @@ class Run:
         # True while a module's statement runs out of order, only to define a name.
         self.is_quiet = False
         self.listeners = [kind(self) for kind in listener_classes()]
+        self.hooks = by_hook(self.listeners)
         self.watched = {kind for listener in self.listeners for kind in listener.expressions}
 
     @property

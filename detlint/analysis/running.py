@@ -40,7 +40,7 @@ def analyse_entry(project: Project, entry: Entry) -> EntryResult:
             _run_imports(run)
             result = _run_function(run, scope, scope.members)
         run.live = True
-        for listener in run.listeners:
+        for listener in run.hooks["finished"]:
             listener.finished(result)
         leaves_eval = _leaves_a_given_model_in_eval(run)
         _run_unused(run)

@@ -39,13 +39,13 @@ def assign(run: Run, target: ir.Expr, value: Value, site: Site) -> None:
         owner = expressions.evaluate(run, target.value)
         if target.name == "training":
             modes.note_idle_switch(run, owner, target, value, site)
-        for listener in run.listeners:
+        for listener in run.hooks["assigning"]:
             listener.assigning(owner, target.name, value, site)
         attributes.write(run, owner, target.name, value, site)
     elif isinstance(target, ir.Subscript):
         owner = expressions.evaluate(run, target.value)
         key = expressions.evaluate(run, target.index)
-        for listener in run.listeners:
+        for listener in run.hooks["assigning_item"]:
             listener.assigning_item(owner, key, value, site)
         containers.write_item(run, owner, key, value, site)
     elif isinstance(target, ir.Sequence):
@@ -62,7 +62,7 @@ def _evaluate(run: Run, node: ir.Evaluate) -> None:
         modes.note_idle_switch(run, owner, expression, None, run.site(node))
         return
     value = expressions.evaluate(run, expression)
-    for listener in run.listeners:
+    for listener in run.hooks["discarded"]:
         listener.discarded(value, run.site(node))
     for call in sources_of([value]):
         call.is_discarded |= call.site == run.site(expression)
@@ -83,7 +83,7 @@ def _update(run: Run, node: ir.Update) -> None:
     site = run.site(node)
     if isinstance(old, Collection) and old.kind == "list" and node.operator == "Add":
         containers.extend(run, old, containers.items_of(run, change))
-        for listener in run.listeners:
+        for listener in run.hooks["operated"]:
             listener.operated("Add", [old, change], site, old)
     else:
         assign(run, node.target, expressions.calculate(run, node.operator, old, change, site), site)

@@ -51,7 +51,13 @@ class Survey:
     def __init__(self, indexes: Mapping[str, FileIndex], root_name: str, catalog: Catalog) -> None:
         self.indexes = indexes
         self.catalog = catalog
-        self.layout = Layout(indexes, root_name, catalog.libraries)
+        self.search_paths = [
+            (path, folder)
+            for path, index in indexes.items()
+            for folder in index.search_paths
+            if folder
+        ]
+        self.layout = Layout(indexes, root_name, catalog.libraries, self.search_paths)
         self.units = [
             Unit(path, *unit) for path, index in indexes.items() for unit in index.units()
         ]

@@ -20,6 +20,8 @@ from detlint.syntax.outline import Chunk
 _EVAL_WORDS = frozenset({"eval(", "self.eval("})
 # Names that are commonly both called and used bare, and are never a model.
 _BUILT_IN = frozenset({*dir(builtins), "device", "size", "dim", "step", "mean", "norm"})
+# A function this short that turns gradients off is analysed whatever it seems to call.
+_SHORT = 700
 _MODE_WORDS = _EVAL_WORDS | {"train(", "self.train(", ".training="}
 
 
@@ -43,6 +45,10 @@ class File(NamedTuple):
 
 def _called(names: Iterable[str]) -> frozenset[str]:
     return frozenset(f"{name}(" for name in names)
+
+
+def _is_class_name(name: str) -> bool:
+    return name[0].isupper() and not name.isupper()
 
 
 def _is_at_best_low(row: Op) -> bool:
@@ -220,6 +226,10 @@ class Triggers:
             or "load_state_dict(" in words
             or self._is_named_for_evaluation(chunk, file)
         )
+        if has_sign and chunk.end - chunk.start < _SHORT and not self._gradients.isdisjoint(words):
+            return (
+                not self.catalog.suggests("initialization", chunk.name) or chunk.name == "__init__"
+            )
         return has_sign and any(
             self._may_call_a_model(word, chunk, cls) for word in words if word[-1] == "("
         )
@@ -236,7 +246,9 @@ class Triggers:
         if suggests("builder", name) and not word.startswith("self."):
             return False
         if name in ("self", "forward") or (
-            suggests("model", name) and not suggests("not-a-model", name) and name[0].islower()
+            suggests("model", name)
+            and not suggests("not-a-model", name)
+            and not _is_class_name(name)
         ):
             return True
         if (
@@ -255,4 +267,4 @@ class Triggers:
         if suggests("forward", name) or suggests("evaluation", name) and name != "eval":
             return any(suggests("model", other) for other in chunk.words)
         # A local or a parameter that is called.
-        return name in chunk.words and name not in _BUILT_IN and name[0].islower()
+        return name in chunk.words and name not in _BUILT_IN and not _is_class_name(name)

@@ -329,33 +329,41 @@ def cases(value: Value, assumed: Assumed) -> Iterator[tuple[Value, Assumed]]:
         yield value, assumed
 
 
-def contents(values: list[Value], depth: int = 3) -> Iterator[Value]:
+def contents(values: list[Value], depth: int = 3) -> list[Value]:
     """The values themselves, through conditions and collections."""
+    found: list[Value] = []
     for value in values:
-        if isinstance(value, Gated):
-            yield from contents([value.yes, value.no], depth)
-        elif isinstance(value, Collection):
-            if depth:
-                yield from contents(list(value.items.values), depth - 1)
-        else:
-            yield value
-
-
-def sources_of(values: list[Value]) -> frozenset[ModelCall]:
-    found: frozenset[ModelCall] = frozenset()
-    for value in contents(values):
-        if isinstance(value, Unknown) and value.sources:
-            found = found | value.sources if found else value.sources
+        if type(value) is Gated:
+            found += contents([value.yes, value.no], depth)
+        elif type(value) is not Collection:
+            found.append(value)
+        elif depth:
+            found += contents(value.cells[ITEMS].values, depth - 1)
     return found
 
 
+def sources_of(values: list[Value]) -> frozenset[ModelCall]:
+    return _provenance(values)[0]
+
+
 def comes_from_caller(values: list[Value]) -> bool:
-    return any(isinstance(value, Unknown) and value.from_caller for value in contents(values))
+    return _provenance(values)[1]
+
+
+def _provenance(values: list[Value]) -> tuple[frozenset[ModelCall], bool]:
+    sources, from_caller = Unknown.sources, False
+    for value in contents(values):
+        if type(value) is Unknown:
+            from_caller = from_caller or value.from_caller
+            if value.sources:
+                sources = sources | value.sources if sources else value.sources
+    return sources, from_caller
 
 
 def derived(values: list[Value], **facts: Any) -> Unknown:
     """An unknown result computed from `values`."""
-    return Unknown(sources=sources_of(values), from_caller=comes_from_caller(values), **facts)
+    sources, from_caller = _provenance(values)
+    return Unknown(sources=sources, from_caller=from_caller, **facts)
 
 
 def constant(value: Value | None, otherwise: Any = None) -> Any:

@@ -45,6 +45,7 @@ class Catalog:
         self._exact: dict[str, list[Entry]] = {}
         self._wildcards: list[tuple[str, Entry]] = []
         self._found: dict[str, list[Entry]] = {}
+        self._by_kind: dict[tuple[type, str], list[Any]] = {}
         self._roles: dict[str, frozenset[RoleName]] = {}
         self._canonical: dict[str, str] = {}
         self._suggested: dict[tuple[str, str], bool] = {}
@@ -69,7 +70,10 @@ class Catalog:
         return found
 
     def find(self, kind: type[E], name: str) -> list[E]:
-        return [entry for entry in self.about(name) if isinstance(entry, kind)]
+        found = self._by_kind.get((kind, name))
+        if found is None:
+            found = self._by_kind[kind, name] = [e for e in self.about(name) if isinstance(e, kind)]
+        return found
 
     def knows(self, name: str, exactly: bool = False) -> bool:
         """Whether there is an entry for a name; `exactly` leaves wildcards out."""
@@ -104,13 +108,15 @@ class Catalog:
 
     def suggests(self, meaning: str, identifier: str) -> bool:
         """Whether a name's words, as in `run_validation` or `runValidation`, carry a meaning."""
+        known = self._suggested.get((meaning, identifier))
+        if known is not None:
+            return known
         if meaning not in self._patterns:
             phrases = "|".join(self._vocabulary[meaning])
             self._patterns[meaning] = re.compile(f"(?<![a-z])(?:{phrases})(?![a-z])")
-        key = (meaning, identifier)
-        if key not in self._suggested:
-            self._suggested[key] = bool(self._patterns[meaning].search(_snake_case(identifier)))
-        return self._suggested[key]
+        known = self._patterns[meaning].search(_snake_case(identifier)) is not None
+        self._suggested[meaning, identifier] = known
+        return known
 
     def add(self, tables: Mapping[str, Any], prefix: str) -> list[Entry]:
         """Validates and indexes one file's tables. `prefix` starts the keys in error messages."""

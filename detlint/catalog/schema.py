@@ -217,6 +217,7 @@ RoleName = Literal[
     "gradients-state",
     "gpu",
     "harmless",
+    "joins",
     "loads-weights",
     "method-kind",
     "module",

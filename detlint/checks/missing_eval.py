@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from detlint.analysis import definitions, modes
 from detlint.analysis.entries import Observation
 from detlint.analysis.facts import Exposure, ModelCall
-from detlint.analysis.formulas import needs_training
+from detlint.analysis.formulas import atoms, needs_training
 from detlint.analysis.run import Run
 from detlint.analysis.values import Instance, Site
 from detlint.checks.inference import evaluating_function, inference_sign
@@ -42,7 +42,9 @@ def _observe(run: Run, call: ModelCall, exposure: Exposure, sign: str) -> Observ
         fix=fix,
     )
     is_open = not run.entry.is_program and (mode.kind == "entry" or _belongs_to_subject(run, call))
-    return Observation(finding, is_open=is_open, depth=len(call.stack))
+    is_loaded = any(model is call.model for model, _ in run.facts.loaded)
+    is_trial = not is_loaded and not run.facts.backward_passes
+    return Observation(finding, is_open=is_open, depth=len(call.stack), may_be_trial=is_trial)
 
 
 def _belongs_to_subject(run: Run, call: ModelCall) -> bool:
@@ -61,6 +63,14 @@ def _confidence(run: Run, call: ModelCall, exposure: Exposure, sign: str) -> Con
     if mode.kind == "entry":
         return "medium" if _is_evidently_evaluation(run, call, sign) else "low"
     if call.is_nested and not (mode.undid and layer.is_certain):
+        return "low"
+    # Two guesses, about the layers and about the purpose, are one too many.
+    if (
+        sign == "output"
+        and not layer.description
+        and isinstance(call.model, Instance)
+        and not call.model.maker
+    ):
         return "low"
     is_settled = layer.is_certain and not mode.presumed and not call.is_nested
     return (
@@ -134,7 +144,10 @@ def _is_deliberate(run: Run, call: ModelCall, exposure: Exposure) -> bool:
         return True
     if call.is_repeated and call.is_measured_for_spread:
         return True
-    if not exposure.layer.is_random and suggests("sampler", call.name) and not call.is_export:
+    if _is_part_of_a_gan(run, call, exposure):
+        return True
+    # The program offers the choice, as in `if eval_mode: model.eval()`.
+    if any(suggests("mode-option", atom.label) for key in exposure.assumed for atom in atoms(key)):
         return True
     is_switched_here = (
         mode.site is not None
@@ -156,6 +169,20 @@ def _is_deliberate(run: Run, call: ModelCall, exposure: Exposure) -> bool:
         is_trained_too = _trains(run, call) or (is_switched_here and mode.target is call.model)
         return mode.undid is None and (is_trained_too or is_copy or suggests("momentum", call.name))
     return False
+
+
+def _is_part_of_a_gan(run: Run, call: ModelCall, exposure: Exposure) -> bool:
+    """GANs are sampled in train mode by custom: pix2pix takes its noise from dropout."""
+    suggests = run.catalog.suggests
+    if call.is_export:
+        return False
+    if not exposure.layer.is_random and suggests("sampler", call.name):
+        return True
+    trained = [other.name for other in run.facts.model_calls if other.trained_when]
+    return any(suggests("adversary", name) for name in trained) and (
+        suggests("sampler", call.name)
+        or (_trains(run, call) and not evaluating_function(run, call))
+    )
 
 
 def _trains(run: Run, call: ModelCall) -> bool:

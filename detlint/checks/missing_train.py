@@ -8,7 +8,7 @@ from detlint.analysis import modes
 from detlint.analysis.entries import Observation
 from detlint.analysis.facts import Exposure, ModelCall
 from detlint.analysis.run import Run
-from detlint.checks.inference import is_trained
+from detlint.checks.inference import inference_sign, is_trained
 from detlint.checks.story import finding_at, last_call
 
 
@@ -21,7 +21,9 @@ def check(run: Run) -> Iterator[Observation]:
                 continue
             if not is_trained(call, exposure) or not _is_meant_to_train(run, call, calls[:index]):
                 continue
-            validation = _validation_before(exposure, calls[:index])
+            validation = _validation_before(
+                run, exposure, [c for c in calls[:index] if c.site != call.site]
+            )
             if validation is None and not mode.is_for_validation:
                 continue
             layer = exposure.layer
@@ -48,7 +50,7 @@ def check(run: Run) -> Iterator[Observation]:
             yield Observation(finding, depth=len(call.stack))
 
 
-def _validation_before(exposure: Exposure, earlier: list[ModelCall]) -> ModelCall | None:
+def _validation_before(run: Run, exposure: Exposure, earlier: list[ModelCall]) -> ModelCall | None:
     """A call that the same `eval()` was made for, and that trains nothing."""
     for call in reversed(earlier):
         for other in call.exposures:
@@ -57,6 +59,7 @@ def _validation_before(exposure: Exposure, earlier: list[ModelCall]) -> ModelCal
                 is_same_switch
                 and other.mode.target is exposure.mode.target
                 and not call.trained_when
+                and (call.shown_at or call.escapes or inference_sign(run, call, other))
             ):
                 return call
     return None

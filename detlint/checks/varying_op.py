@@ -61,12 +61,11 @@ def _confidence(run: Run, use: OpUse) -> Confidence | None:
 
 def _prepares_data(run: Run, use: OpUse) -> bool:
     """Whether names show code that no gradient flows through, such as a checkpoint's conversion."""
-    if (
-        any(frame.is_forward for frame in use.stack)
-        or use.stack[-1].short_name == "__init__"
-        and use.spelling.split(".")[-1][0].isupper()
-    ):
+    is_layer = "module" in run.catalog.roles(use.spelling)
+    if is_layer or any(frame.is_forward for frame in use.stack):
         return False
+    if any(frame.short_name == "__init__" for frame in use.stack):
+        return True
     chunk = use.stack[-1].chunk if use.stack[-1].function else None
     return suggests_anywhere(run, "without-gradients", use.stack) or bool(
         chunk and "state_dict" in chunk.words
