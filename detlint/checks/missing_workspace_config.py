@@ -15,7 +15,7 @@ from detlint.analysis.switches import TORCH_MODE, WORKSPACE
 from detlint.analysis.values import Site
 from detlint.catalog.schema_switches import Variable
 from detlint.checks.story import finding_at
-from detlint.checks.switch_story import is_part_of_unseen_program
+from detlint.checks.switch_story import is_in_a_test, is_part_of_unseen_program
 
 
 def _variable(run: Run) -> Variable:
@@ -41,6 +41,7 @@ def check(run: Run) -> Iterator[Observation]:
             continue
         # A file that names the variable checks it, or tells its users to set it.
         is_doubtful = product is None or variable.name in request.site.file.text.code
+        is_doubtful |= is_in_a_test(request.site)
         outcome = "raises" if request.value == 2 else "warns"
         version = ".".join(map(str, run.project.torch_version))
         finding = finding_at(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from detlint.analysis import conditions, containers, expressions, switches
+from detlint.analysis import conditions, containers, switches
 from detlint.analysis.environment_values import (
     EARLIER,
     ENVIRON,
@@ -18,6 +18,7 @@ from detlint.analysis.environment_values import (
     variable_meant_by,
     variables_in,
 )
+from detlint.analysis.flag_texts import LONGEST_TEXT, FlagTexts
 from detlint.analysis.history import Cells
 from detlint.analysis.listener import Listener
 from detlint.analysis.listeners.switch_changes import is_on, site_of
@@ -43,13 +44,11 @@ if TYPE_CHECKING:
     from detlint.finding import Confidence
     from detlint.syntax.outline import Chunk
 
-_LONGEST_TEXT = 2_000
 _WORDS = frozenset({"environ", "putenv("})
 _WRITE = re.compile(r"environ(?:\[.*\] *\+?=(?!=)|\.(?:update|setdefault|pop)\(| *\|=)|putenv\(")
 _NAME = re.compile(
     r"""["'] ?([A-Za-z][A-Za-z_]{6,40}) ?["'](?=\s*[\]:,\n])|\b([A-Z][A-Z_]{6,40})="""
 )
-_PLACEHOLDER = re.compile(r"\{[^{}]*\}|%[sd]")
 _RUNS_PYTHON = re.compile(r"python|executable|torchrun|accelerate|\.py\b")
 # What JAX's modules are called in top-level code that starts the backend on import.
 _BACKEND_WORDS = frozenset({"jax", "jnp"})
@@ -116,8 +115,7 @@ class Environment(Listener):
         self._cachings: dict[Value, Caching] = {}
         # Values that were read from the environment, to be put back.
         self._saved: set[Value] = set()
-        # Strings that are known in part.
-        self._templates: dict[Value, str] = {}
+        self._flags = FlagTexts(run)
 
     @classmethod
     def trigger_words(cls, catalog: Catalog) -> frozenset[str]:
@@ -161,7 +159,7 @@ class Environment(Listener):
             self._iterables[result] = self._iterables[receiver]
         elif not _is_environ(receiver):
             if name in ("join", "format", "strip", "lstrip", "rstrip"):
-                self._note_text_method(receiver, name, arguments, result)
+                self._flags.note_method(receiver, name, arguments, result)
         elif name == "update":
             for mapping in given:
                 self._update(mapping, site)
@@ -200,55 +198,17 @@ class Environment(Listener):
     def _note_earlier(self, key: Value, result: Value) -> None:
         variable = variables_in(self.run.catalog).get(constant(key))
         if variable and variable.flags:
-            self._templates[result] = EARLIER
+            self._flags.note(result, EARLIER)
 
     def operated(self, operator: str, operands: list[Value], site: Site, result: Value) -> None:
         if operator == "BitOr" and _is_environ(operands[0]) and "|=" in site.code:
             self._update(operands[1], site)
-        elif operator == "Add" and any(map(self._holds_flags, operands)):
-            self._note_template(result, "".join(map(self._text_of, operands)))
-        elif operator == "Modulo" and self._holds_flags(operands[0]):
-            self._note_template(result, _PLACEHOLDER.sub(HOLE, self._text_of(operands[0])))
+        elif operator in ("Add", "Modulo"):
+            self._flags.note_operator(operator, operands, result)
 
     def evaluated(self, node: ir.Expr, result: Value) -> None:
         assert isinstance(node, ir.Format)
-        if isinstance(result, Unknown) and any(
-            isinstance(part, ir.Constant) and "--" in str(part.value) for part in node.parts
-        ):
-            # Evaluating a call a second time would repeat its effects.
-            parts = (
-                expressions.evaluate(self.run, part)
-                if isinstance(part, ir.Constant | ir.Name)
-                else NONE
-                for part in node.parts
-            )
-            self._note_template(result, "".join(map(self._text_of, parts)))
-
-    def _note_text_method(
-        self, text: Value, name: str, arguments: Arguments, result: Value
-    ) -> None:
-        first = next(iter(arguments.positional), None)
-        if name == "join":
-            if isinstance(first, Collection) and any(map(self._holds_flags, first.items.values)):
-                parts = [*map(self._text_of, first.items.values), *HOLE * (not first.items.exact)]
-                self._note_template(result, self._text_of(text).join(parts))
-        elif self._holds_flags(text):
-            self._note_template(result, _PLACEHOLDER.sub(HOLE, self._text_of(text)))
-
-    def _holds_flags(self, value: Value) -> bool:
-        if isinstance(value, Const):
-            return isinstance(value.value, str) and "--" in value.value
-        return value in self._templates
-
-    def _note_template(self, result: Value, text: str) -> None:
-        for value, _ in cases(result, self.run.assumed):
-            if isinstance(value, Unknown):
-                self._templates[value] = text[:_LONGEST_TEXT]
-
-    def _text_of(self, value: Value) -> str:
-        if isinstance(value, Const) and value.value is not None:
-            return str(value.value)
-        return self._templates.get(value, HOLE)
+        self._flags.note_format(node, result)
 
     # What setting a variable does.
 
@@ -272,12 +232,12 @@ class Environment(Listener):
     def _assign(self, variable: Variable, name: str, new: Value, old: Value, site: Site) -> Value:
         is_text = isinstance(constant(new, ""), str) and getattr(new, "dtype", None) != "int"
         # What the shell set is unknown, and is taken to hold none of the catalog's flags.
-        text = self._text_of(new).replace(EARLIER, constant(old) or "") if is_text else None
+        text = self._flags.text_of(new).replace(EARLIER, constant(old) or "") if is_text else None
         assignment = Assignment(variable, name, text, site)
         self.assignments.append(assignment)
         if text is None or name != variable.name:
             return NONE
-        self.run.write(self._texts, name, Const(text[:_LONGEST_TEXT]))
+        self.run.write(self._texts, name, Const(text[:LONGEST_TEXT]))
         if flaw_in(variable, text):
             return NONE
         effects = effects_of(variable, text)
@@ -288,7 +248,7 @@ class Environment(Listener):
             )
         elif assignment.cached and assignment.cached.confidence != "low":
             is_request = bool(effects) and (bool(variable.flags) or 0 not in effects.values())
-            is_new = effects != effects_of(variable, constant(old) or "")
+            is_new = new not in self._saved and effects != effects_of(variable, constant(old) or "")
             assignment.is_late = is_request and is_new and not self._is_in_force(effects)
         else:
             # A word that is wholly unknown may be the flags that were there before.

@@ -134,12 +134,10 @@ class SwitchMisuse(Listener):
         if is_attribute(catalog, dotted):
             for usage in catalog.find(Usage, dotted):
                 self._check_value(usage, dotted, value, site)
-        elif not self._is_setting(value):
-            # Tests and compatibility layers put functions of their own there.
-            return
         elif meant := meant_by(catalog, dotted):
-            self._misspelt(dotted, meant, site, value)
-        elif is_function(catalog, dotted):
+            if is_attribute(catalog, meant) or self._is_setting(value):
+                self._misspelt(dotted, meant, site, value)
+        elif is_function(catalog, dotted) and self._is_setting(value):
             given = site.code.partition("=")[2].strip()
             message = f"this replaces `{_short(dotted)}` instead of calling it, so nothing is set"
             self._add(site, dotted, message, f"call it: `{self._replacement(dotted)}({given})`")
@@ -161,7 +159,7 @@ class SwitchMisuse(Listener):
                 self._add(site, dotted, message, f"assign to it: `{match[1]} = {match[2]}`")
 
     def _is_setting(self, value: Value) -> bool:
-        """Whether a value is a flag or a seed, and so no stand-in for a function."""
+        """Whether a value is a flag or a seed, and not a test's or a shim's stand-in function."""
         suggests = self.run.catalog.suggests
         for one, _ in cases(value, self.run.assumed):
             if isinstance(one, Unknown):
