@@ -27,7 +27,7 @@ def _stores_a_number(node: ir.Node, counter: str, counters: set[str], element: s
     if isinstance(node, ir.Assign) and isinstance(node.targets[0], ir.Subscript):
         table, key, value = node.targets[0].value, _name(node.targets[0].index), node.value
         if key and key == element and isinstance(value, ir.Call) and _name(value.function) == "len":
-            return _last_name(value.arguments[0].value) == _last_name(table)
+            return any(_last_name(one.value) == _last_name(table) for one in value.arguments)
         if key and key == element:
             return not counters.isdisjoint(_names([value], skip=(ir.Format, ir.Call, ir.Subscript)))
         return bool(key) and key == counter and _name(value) == element

@@ -68,11 +68,12 @@ def _observe(run: Run, confidence: Confidence, decision: Decision) -> Observatio
         advice = (
             "wrap it in `sorted(...)`" if order.kind == "listing" else "sort the names it gives"
         )
+    is_same_line = decision.site.place[:2] == order.site.place[:2]
     finding = finding_at(
         order.site,
         "DET503",
         confidence,
-        [(decision.site, step)],
+        [] if is_same_line else [(decision.site, step)],
         message=message,
         help=advice,
         subject=order.subject,

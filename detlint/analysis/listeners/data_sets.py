@@ -35,6 +35,7 @@ from detlint.syntax import ir
 from detlint.syntax.outline import Chunk
 
 _KEY_OR_KEYWORD = re.compile(r"""(?:["'](\w+)["']\s*:|(\w+)\s*=)\s*$""")
+_LAST_WORD = re.compile(r"(\w+)\W*$")
 _READERS = ("builtins.iter", "builtins.enumerate", "builtins.list", "builtins.zip")
 
 
@@ -155,9 +156,10 @@ class DataSets(Listener):
             self.evaluation_data = [one for one in self.evaluation_data if one.value not in joined]
         elif not self.run.is_quiet:
             settings = dict(call.arguments.keywords)
-            if not call.has_receiver and entry.shape == "one" and (where := call.site_of("input")):
+            folder = None if call.has_receiver or "train" in settings else call.site_of("input")
+            if folder is not None and (last := _LAST_WORD.search(folder.code)):
                 # As in `ImageFolder(valdir)`.
-                settings["split"] = settings.get("split", Const(where.code))
+                settings.setdefault("split", Const(last[1]))
             self._check_purpose(result, call.site, settings, entry.shape == "parts")
 
     def _check_purpose(

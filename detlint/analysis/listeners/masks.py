@@ -81,7 +81,7 @@ class Masks(Listener):
         for entry in draws_of(run, call):
             if entry.gives != "weights" and (draw := self._note_draw(entry, call)) is not None:
                 self._random.put(result, draw)
-                if call.name.endswith("_"):
+                if call.name.endswith("_") and values:
                     self._random.put(values[0], draw)
                 draw.follows_mode = any(map(_follows_mode, values))
             return

@@ -200,7 +200,9 @@ class Orders(Listener):
                 self._decide(orders, "pairs", site)
         elif use == "numbers":
             if call.has_receiver:
-                self._decide(self._orders_in(given[:1]), "labels", site)
+                # An unknown list's slices and elements are one value, and a string has `index` too.
+                if getattr(given[0], "owner", None) is None:
+                    self._decide(self._orders_in(given[:1]), "labels", site)
                 return
             self._numbered.put(result, True)
         elif use == "keeps":
