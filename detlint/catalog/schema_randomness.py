@@ -10,6 +10,7 @@ from typing import Literal
 
 from detlint.catalog.schema import Condition, Entry
 
+Gives = Literal["numbers", "uniform", "mask", "order", "weights", "augmentation", "dropout"]
 NEVER = Condition("False")
 
 
@@ -64,7 +65,7 @@ class Draw(Entry):
     """A call that draws from a global generator."""
 
     generator: str
-    gives: Literal["numbers", "uniform", "mask", "order", "weights", "augmentation"] = "numbers"
+    gives: Gives = "numbers"
     # It builds an object that draws when it is used.
     later: bool = False
     # Keywords with which it may draw from elsewhere, or not at all.

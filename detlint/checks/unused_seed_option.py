@@ -8,10 +8,13 @@ from collections.abc import Iterator
 from detlint.analysis.entries import Observation
 from detlint.analysis.listener import listener_of
 from detlint.analysis.listeners.options import Declared, Options
+from detlint.analysis.project import SourceFile
 from detlint.analysis.run import Run
-from detlint.analysis.surroundings import target_text
+from detlint.analysis.surroundings import target_text, walk
+from detlint.analysis.values import Site
 from detlint.checks.story import finding_at
 from detlint.finding import Confidence
+from detlint.syntax import ir
 from detlint.syntax.masking import mask
 
 _SEED = re.compile(r"(?<!no_)(?<!num_)seed$", re.IGNORECASE)
@@ -30,14 +33,40 @@ def check(run: Run) -> Iterator[Observation]:
             or (confidence := _how_unused(run, attribute, option)) is None
         ):
             continue
-        finding = finding_at(
-            option.call.site,
-            "DET501",
-            "low" if options.are_handed_over else confidence,
-            message=f"the option `{option.flag}` is parsed and never used, so it seeds nothing",
-            help="seed every generator that the program draws from with it, or remove the option",
-        )
-        yield Observation(finding, is_final=True)
+        confidence = "low" if options.are_handed_over else confidence
+        yield _observe(option.call.site, option.flag, confidence)
+    if run.entry.is_program:
+        yield from _unused_parameters(run.project.file(run.entry.path))
+
+
+def _observe(site: Site, flag: str, confidence: Confidence) -> Observation:
+    finding = finding_at(
+        site,
+        "DET501",
+        confidence,
+        message=f"the option `{flag}` is parsed and never used, so it seeds nothing",
+        help="seed every generator that the program draws from with it, or remove the option",
+    )
+    return Observation(finding, is_final=True)
+
+
+def _unused_parameters(file: SourceFile) -> Iterator[Observation]:
+    """Options that a decorator declares, as Click's do, and hands to its function as parameters."""
+    for chunk in file.chunks:
+        if not chunk.decorated or "option(" not in chunk.words or "locals(" in chunk.words:
+            continue
+        for function in file.summary(chunk):
+            if not isinstance(function, ir.FunctionDef) or "params" in chunk.words:
+                continue
+            used = {node.id for node in walk(function.body) if isinstance(node, ir.Name)}
+            idle = {p.name for p in function.parameters if _SEED.search(p.name)} - used
+            for decorator in function.decorators:
+                texts = (node.value for node in walk([decorator]) if isinstance(node, ir.Constant))
+                for flag in (text for text in texts if str(text).startswith("--")):
+                    if str(flag)[2:].replace("-", "_") in idle:
+                        yield _observe(
+                            Site(file, decorator.start, decorator.end), str(flag), "high"
+                        )
 
 
 def _how_unused(run: Run, attribute: str, option: Declared) -> Confidence | None:

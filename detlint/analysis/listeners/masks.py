@@ -20,6 +20,7 @@ from detlint.syntax.outline import Chunk
 
 _THRESHOLDS = ("LessThan", "LessThanEqual", "GreaterThan", "GreaterThanEqual")
 _APPLYING = ("mul", "mul_", "multiply", "masked_fill", "masked_fill_", "where")
+_NOT_BY_HAND = ("weights", "dropout")
 _FORWARD = ("forward", "call")
 
 
@@ -53,7 +54,7 @@ class Masks(Listener):
 
     @classmethod
     def trigger_words(cls, catalog: Catalog) -> frozenset[str]:
-        draws = (entry for entry in catalog.all(Draw) if entry.gives != "weights")
+        draws = (entry for entry in catalog.all(Draw) if entry.gives not in _NOT_BY_HAND)
         called = catalog.last_names(entry for entry in draws if not entry.later)
         return frozenset(f"{name}(" for name in called - {"sample"} | {"Bernoulli"})
 
@@ -79,7 +80,10 @@ class Masks(Listener):
             return
         values = call.arguments.values()
         for entry in draws_of(run, call):
-            if entry.gives != "weights" and (draw := self._note_draw(entry, call)) is not None:
+            if (
+                entry.gives not in _NOT_BY_HAND
+                and (draw := self._note_draw(entry, call)) is not None
+            ):
                 self._random.put(result, draw)
                 if call.name.endswith("_") and values:
                     self._random.put(values[0], draw)

@@ -258,6 +258,8 @@ class Orders(Listener):
         bounds = [constant(bound, ...) for bound in key.items.values]
         if all(bound is None for bound in bounds[:2]):
             return
+        if bounds[:2] == [..., ...] and run.frame.loops:
+            self._decide(orders, "batches", site)
         # A head and a tail make a split, whatever they are called.
         ends = self._sliced.setdefault(orders[0], set())
         ends.update([bounds[0] is None] if bounds[:2] not in ([1, None], [None, 1]) else [])
