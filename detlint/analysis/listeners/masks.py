@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
+from functools import cache
 
 from detlint.analysis import functions, modes, names
 from detlint.analysis.formulas import atoms, needs_training
@@ -21,6 +23,7 @@ from detlint.syntax.outline import Chunk
 _THRESHOLDS = ("LessThan", "LessThanEqual", "GreaterThan", "GreaterThanEqual")
 _APPLYING = ("mul", "mul_", "multiply", "masked_fill", "masked_fill_", "where")
 _NOT_BY_HAND = ("weights", "dropout")
+_GUARDED_LINE = re.compile(r"if self\.training(?: and (?!.* or ).*)?:\n.*")
 _FORWARD = ("forward", "call")
 
 
@@ -54,15 +57,13 @@ class Masks(Listener):
 
     @classmethod
     def trigger_words(cls, catalog: Catalog) -> frozenset[str]:
-        draws = (entry for entry in catalog.all(Draw) if entry.gives not in _NOT_BY_HAND)
-        called = catalog.last_names(entry for entry in draws if not entry.later)
-        return frozenset(f"{name}(" for name in called - {"sample"} | {"Bernoulli"})
+        return _draw_words(catalog)
 
     @classmethod
     def is_interested(cls, catalog: Catalog, chunk: Chunk, text: str) -> bool:
         if chunk.kind != "def" or catalog.suggests("initialization", chunk.name):
             return False
-        if chunk.name.startswith("test"):
+        if chunk.name.startswith("test") or _draws_only_in_training(catalog, chunk, text):
             return False
         if catalog.suggests("dropout", f"{chunk.name} {chunk.spelt}"):
             return True
@@ -158,6 +159,21 @@ class Masks(Listener):
         draw.follows_mode |= any(map(_follows_mode, values))
         has_data = any(part not in self._random and not isinstance(part, Const) for part in parts)
         draw.is_applied |= applies and has_data and self._may_be_in_eval()
+
+
+def _draws_only_in_training(catalog: Catalog, chunk: Chunk, text: str) -> bool:
+    """Whether each draw stands on the line after `if self.training:`, which needs no parsing."""
+    if "self.training" not in chunk.words:
+        return False
+    rest = _GUARDED_LINE.sub("", text[chunk.start : chunk.end])
+    return not any(word in rest for word in _draw_words(catalog) & chunk.words)
+
+
+@cache
+def _draw_words(catalog: Catalog) -> frozenset[str]:
+    draws = (entry for entry in catalog.all(Draw) if entry.gives not in _NOT_BY_HAND)
+    called = catalog.last_names(entry for entry in draws if not entry.later)
+    return frozenset(f"{name}(" for name in called - {"sample"} | {"Bernoulli"})
 
 
 def _is_forward(frame: Frame) -> bool:

@@ -34,9 +34,10 @@ Decides = Literal["labels", "pairs", "shuffles", "splits", "batches", "samples",
 _SET_OPERATORS = ("Subtract", "BitOr", "BitAnd", "BitXor")
 _SET_METHODS = ("union", "intersection", "difference", "symmetric_difference")
 _A_SET = r"(?:(?:frozen)?set\(|\{[^{}:]*\bfor\b)"
-_NAMED_SET = re.compile(rf"(\w+) *= *{_A_SET}")
+_NAMED_SET = re.compile(rf"\b(\w+) *= *{_A_SET}")
 _LISTS = r"\b(?:enumerate|zip|list|tuple)\(\s*(?:self\.)?"
-_OPERATED_KEYS = re.compile(rf"{_LISTS}[\w.]+\.keys\(\) *[-&|^]")
+_OPERATED_KEYS = re.compile(r"\.keys\(\) *[-&|^]")
+_SET_COMPREHENSION = re.compile(r"\{[^{}:]* for ")
 _LISTED_SET = re.compile(rf"(?<!sorted\()(?<!len\(){_LISTS}{_A_SET}")
 
 
@@ -112,9 +113,9 @@ class Orders(Listener):
                 settled = re.findall(rf"\b(?:sorted|len)\([\w.]*\b{re.escape(word)}", code)
                 if len(settled) < code.count(word):
                     return True
-        if _OPERATED_KEYS.search(code):
+        if "list(" in chunk.words and _OPERATED_KEYS.search(code):
             return True
-        if "set(" not in code and "{" not in code:
+        if chunk.words.isdisjoint(("set(", "frozenset(")) and not _SET_COMPREHENSION.search(code):
             return False
         return _LISTED_SET.search(code) is not None or any(
             re.search(rf"(?<!sorted\(){_LISTS}{name}\b|params\W.*\bin {name}\b", code)
