@@ -37,6 +37,9 @@ def is_theirs(spelling):
 def _member(owner, name):
     if owner is jax.Array and name == "at":
         return jax.numpy.zeros(1).at[0]
+    # These stand for the data set that they return.
+    if owner in (tf.data.Dataset.range, tf.data.Dataset.from_tensor_slices):
+        owner = tf.data.Dataset
     try:
         return getattr(owner, name)
     except AttributeError:
