@@ -19,6 +19,9 @@ class Interest:
     LOW_OPS = 2
     LAYERS = 4
     MODES = 8
+    LOW_MODES = 16
+    # The reasons that can lead to more than a low finding.
+    BY_DEFAULT = OPS | LAYERS | MODES
 
 
 class Reach:
@@ -63,6 +66,8 @@ class Observation(NamedTuple):
     depth: int = 0
     # For memory that an object keeps: its class and attribute, which other files may fill.
     held_as: tuple[str, ...] = ()
+    # Its class fills none of what it allocates, as one that only ever loads a checkpoint does.
+    may_be_loaded: bool = False
     # The model has neither loaded nor trained weights, as in a smoke test.
     may_be_trial: bool = False
 

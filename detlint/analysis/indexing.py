@@ -57,6 +57,8 @@ def index_file(path: str, data: bytes, triggers: Triggers) -> FileIndex:
             index.aliases += [new for new, old in found if triggers.is_renamable(old)]
     tops = (triggers.catalog.canonical(dotted).partition(".")[0] for dotted in index.imports)
     libraries = {*tops, *(dotted.partition(".")[0] for dotted in index.imports)}
+    # Inside a library, its names are the project's own functions.
+    libraries -= set(path.split("/")[:-1]) - {"torch"}
     index.seeds = triggers.seeds_in(
         index.chunks, File(text, masked, frozenset(libraries), in_test_location(path))
     )

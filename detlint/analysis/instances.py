@@ -36,7 +36,8 @@ def new_instance(run: Run, cls: Class | None, maker: str, site: Site, is_module:
     instance = Instance(cls, maker, site, is_module)
     instance.built_in = run.frame
     if is_module:
-        instance.cells[MODE] = Mode("train", site)
+        # As a write, so that a path on which it was never built does not count as train mode.
+        run.write(instance.cells, MODE, Mode("train", site))
     run.facts.instances.append(instance)
     return instance
 
@@ -126,12 +127,15 @@ def _adopt_layers(run: Run, instance: Instance, mode: Value) -> None:
     if was_switched or not _is_switched(instance):
         instance.cells[MODE] = mode
     for layer in modes.submodules(run, instance, materializing=False)[1:]:
-        if isinstance(layer, Instance) and (was_switched or not _is_switched(layer)):
+        own = [leaf for leaf in leaves(layer.cells.get(MODE, INHERIT)) if isinstance(leaf, Mode)]
+        if was_switched or all(one.kind == "train" and one.target is None for one in own):
             layer.owner, layer.cells[MODE] = instance, INHERIT
 
 
 def _is_switched(module: Holder) -> bool:
-    return any(isinstance(mode, Mode) and mode.target for mode in leaves(module.cells[MODE]))
+    return any(
+        isinstance(mode, Mode) and mode.target for mode in leaves(module.cells.get(MODE, INHERIT))
+    )
 
 
 def _forget_what_methods_change(run: Run, instance: Instance) -> None:
@@ -174,9 +178,10 @@ def deep_copy(
         copy = value.but(owner=None, candidates=())
     copies[value] = copy
     for key, part in list(value.cells.items()):
-        copy.cells[key] = (
-            modes.current_mode(value) if key == MODE else deep_copy(run, part, site, copies)
-        )
+        if key == MODE:
+            run.write(copy.cells, MODE, modes.current_mode(value))
+        else:
+            copy.cells[key] = deep_copy(run, part, site, copies)
     if isinstance(value, Instance) and isinstance(copy, Instance):
         copy.options = {key: copies.get(option, option) for key, option in value.options.items()}
     return copy

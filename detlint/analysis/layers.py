@@ -60,7 +60,8 @@ def build_model(run: Run, entry: Model, call: LibraryCall) -> Value:
     """A library's model, whose layers the source does not show."""
     model = Unknown(is_module=True, maker=call.name, site=call.site)
     model.depends_on_mode = entry.depends_on_mode
-    model.cells[MODE] = named_mode(entry.mode, call.site, model if entry.mode == "eval" else None)
+    mode = named_mode(entry.mode, call.site, model if entry.mode == "eval" else None)
+    run.write(model.cells, MODE, mode)
     ops.note_model_built(run, entry.runs, call)
     return (
         containers.collection(run, "tuple", [model, Unknown(), Unknown()])
@@ -96,7 +97,7 @@ def wrap(run: Run, entry: Wrapper, call: LibraryCall) -> Value:
             adapter = holder.cells["<added>"] = Unknown(
                 is_module=True, maker=call.name, site=call.site
             )
-            adapter.cells[MODE] = Mode("train", call.site)
+            run.write(adapter.cells, MODE, Mode("train", call.site))
     if entry.mode is not None:
         for leaf in leaves(result):
             if isinstance(leaf, Holder):

@@ -9,7 +9,7 @@ from detlint.analysis.facts import Allocation
 from detlint.analysis.library_call import LibraryCall
 from detlint.analysis.run import Run
 from detlint.analysis.values import Function, Instance, Site, Unknown, Value, constant, contents
-from detlint.catalog.schema import Op, Result
+from detlint.catalog.schema import Op, Result, Role
 
 
 def _allocations(values: list[Value]) -> list[Allocation]:
@@ -38,7 +38,10 @@ def note_call(run: Run, described: Result, call: LibraryCall, result: Value) -> 
     arguments = call.arguments
     first, rest = arguments.positional[:1], arguments.values()[1:]
     note_filled([arguments.keywords["out"]] if "out" in arguments.keywords else [])
-    if "fill" in call.roles and "accumulates" not in call.roles:
+    may_fill = "fill" in call.roles and any(
+        e.role == "fill" for e in conditions.matching(run, Role, call)
+    )
+    if may_fill and "accumulates" not in call.roles:
         note_filled(arguments.values() if not call.has_receiver else first)
     elif described.view and isinstance(result, Unknown):
         result.allocations = tuple(_allocations(arguments.values()[:1]))

@@ -10,6 +10,8 @@ from detlint.analysis.layout import in_test_location
 from detlint.analysis.survey import Survey, Unit
 from detlint.finding import CONFIDENCE_RANK, Finding
 
+_LOADERS = ("load_state_dict", "from_pretrained")
+
 
 @dataclass(eq=False)
 class Root:
@@ -131,6 +133,7 @@ class _Merger:
             is_doubtful |= self._survey.is_trial(root.entry.path)
         elif observation.held_as:
             is_doubtful |= self._may_be_filled_elsewhere(root, *observation.held_as)
+            is_doubtful |= observation.may_be_loaded and any(map(self._survey.mentions, _LOADERS))
         elif finding.code == "DET102" and not root.entry.is_program:
             is_doubtful |= self._is_run_deterministically(root)
         elif observation.is_open and not finding.code.startswith("DET1"):
@@ -169,11 +172,7 @@ class _Merger:
         }
         for unit in outside:
             words = unit.chunk.words
-            if (
-                "load_state_dict(" in words
-                or "from_pretrained(" in words
-                and unit.chunk.mentions(cls)
-            ):
+            if unit.chunk.mentions(cls) and any(map(unit.chunk.mentions, _LOADERS)):
                 return True
             names_it = attribute in words or (
                 unit.owner in subclasses and f"self.{attribute}" in words

@@ -38,9 +38,11 @@ from detlint.analysis.values import (
 _RECEIVER = re.compile(r"(.+?)\.\w+\(")
 
 
-def call_model(run: Run, model: Holder, arguments: Arguments, site: Site) -> Value:
+def call_model(
+    run: Run, model: Holder, arguments: Arguments, site: Site, method: str = "forward"
+) -> Value:
     _note_fresh_layer(run, model, site)
-    call = record(run, model, site, _name(arguments, site))
+    call = record(run, model, site, _name(arguments, site).removesuffix(f".{method}"))
     result = run_forward(run, model, arguments, site)
     return outputs.mark(run, result, call) if call else result
 
@@ -94,7 +96,7 @@ def _output(arguments: Arguments) -> Unknown:
 def _name(arguments: Arguments, site: Site) -> str:
     if arguments.node is None or arguments.node.start != site.start:
         return site.code
-    return site.at(arguments.node.function).code.removesuffix(".forward")
+    return site.at(arguments.node.function).code
 
 
 def record(

@@ -108,6 +108,10 @@ def children(run: Run, module: Holder) -> list[Holder]:
 
 
 def _may_be_layer(run: Run, parent: Holder, name: object, child: Unknown) -> bool:
+    # An attribute that was only ever read may as well be a setting.
+    if isinstance(parent, Instance) and child.owner is parent and child.label == name:
+        if name not in parent.assigned_at and child.cells.get(MODE) is INHERIT:
+            return False
     if may_be_model(run, child) or isinstance(parent, Unknown):
         return True
     if child.kind is not None or run.catalog.suggests("stateless", f"{name} {child.label}"):

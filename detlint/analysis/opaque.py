@@ -64,7 +64,9 @@ def call_unknown_method(
     if modes.may_be_model(run, receiver):
         if run.catalog.suggests("forward", name) and arguments.values():
             whole = receiver if stored is None or name == "forward" else part
-            return model_calls.call_model(run, whole, arguments, site)
+            return model_calls.call_model(
+                run, whole, arguments, site, name if whole is receiver else ""
+            )
         if run.catalog.suggests("switch", name):
             modes.force(run, receiver, UNKNOWN_MODE)
     memory.note_filled([receiver])

@@ -15,12 +15,13 @@ from detlint.analysis.entries import (
 )
 from detlint.analysis.merging import Root, merge, reachers_of
 from detlint.analysis.survey import Survey, Unit
-from detlint.finding import Finding
+from detlint.finding import Finding, Place
 
 Analyse = Callable[[list[Entry]], dict[Entry, EntryResult]]
-Question = Callable[[Survey, Unit], bool]
+Question = Callable[[Survey, list[Unit]], bool]
 _MOST_ROUNDS = 8
 _MOST_CALLERS = 40
+_FEW_CALLERS = 4
 _CALLED_IMPLICITLY = ("forward", "__call__", "__init__", "train", "eval")
 # How many levels of callers an open question is taken to, by family of rules.
 _LEVELS = {"DET1": 2, "DET2": 5, "DET3": 3}
@@ -71,11 +72,11 @@ class Planner:
             self._roots[path, TOP_LEVEL] = Root(entry, None)
         for path, index in survey.indexes.items():
             for start, interest in index.seeds.items():
-                if interest != Interest.LOW_OPS or self._include_low:
-                    root = self._add(
-                        survey.at[path, start], bool(interest & Interest.MODES), level=0
-                    )
-                    root.is_only_for_low &= interest == Interest.LOW_OPS
+                is_low = not interest & Interest.BY_DEFAULT
+                if self._include_low or not is_low:
+                    modes = Interest.LOW_MODES if is_low else Interest.MODES
+                    root = self._add(survey.at[path, start], bool(interest & modes), level=0)
+                    root.is_only_for_low &= is_low
         aliases = sorted({alias for index in survey.indexes.values() for alias in index.aliases})
         survey.look_for(aliases)
         for path, index in survey.indexes.items():
@@ -117,14 +118,12 @@ class Planner:
         unasked = [
             (r, r.unit) for r in roots if r.unit and r.callers is None and r.counts_as_caller
         ]
-        questions = [
-            (root, unit, _question(root, reachers.get(root.entry.id, []))) for root, unit in unasked
-        ]
+        questions = [(root, unit, _question(root, reachers)) for root, unit in unasked]
         wanted = [(root, unit, question) for root, unit, question in questions if question]
         survey.look_for(name for _, unit, _ in wanted for name in survey.names_to_look_for(unit))
         for root, unit, question in wanted:
             callers = survey.callers(unit)
-            if not any(question(survey, caller) for caller in callers):
+            if not callers or not question(survey, callers):
                 continue
             root.has_too_many_callers = len(callers) > _MOST_CALLERS
             # Callers in the same file come first.
@@ -143,33 +142,35 @@ class Planner:
         return any(root.is_stale for root in self._roots.values())
 
 
-def _is_disputed(root: Root, reachers: list[Root]) -> bool:
+def _is_disputed(root: Root, reachers: dict[str, list[Root]]) -> bool:
     """Whether one caller clears a finding, so that the function must be judged by all of them."""
-    own = {
-        o.finding.place
-        for o in root.result.observations
-        if not o.is_final and o.finding.confidence != "low"
-    }
-    return any(
-        own - {o.finding.place for o in other.result.observations if o.finding.confidence != "low"}
-        for other in reachers
-    )
+
+    def places(one: Root) -> set[Place]:
+        findings = (o.finding for o in one.result.observations if not o.is_final)
+        return {finding.place for finding in findings if finding.confidence != "low"}
+
+    others = reachers.get(root.entry.id, [])
+    # What an outermost caller also finds stands, whatever the rest say.
+    doubted = places(root).difference(*(places(o) for o in others if o.entry.id not in reachers))
+    return any(doubted - places(other) for other in others)
 
 
-def _question(root: Root, reachers: list[Root]) -> Question | None:
+def _question(root: Root, reachers: dict[str, list[Root]]) -> Question | None:
     """The kind of caller that could change a function's findings, if any could."""
     name = root.entry.name.rpartition(".")[2]
     leaves_eval = root.result.switches_given_model and name not in _CALLED_IMPLICITLY
     if _is_disputed(root, reachers) or (leaves_eval and root.level < 2):
-        return _any_caller
+        return _any_callers
     observations = [
         observation
         for observation in root.result.observations
         if not (observation.is_final or observation.finding.deliberate)
         and root.level < _LEVELS.get(observation.finding.code[:4], 2)
     ]
-    if any(_is_open_question(root, observation) for observation in observations):
-        return _any_caller
+    asking = [o.finding for o in observations if _is_open_question(root, o)]
+    if asking:
+        may_only_clear = all(f.code.startswith("DET1") and f.confidence != "low" for f in asking)
+        return _few_callers if may_only_clear else _any_callers
     families = {o.finding.code[:4] for o in observations if o.finding.confidence != "low"}
     if "DET3" in families and (root.level == 0 or name != "forward"):
         return _may_hold_a_guard
@@ -189,18 +190,29 @@ def _is_open_question(root: Root, observation: Observation) -> bool:
     return observation.is_open
 
 
-def _any_caller(survey: Survey, caller: Unit) -> bool:
+def _any_callers(survey: Survey, callers: list[Unit]) -> bool:
     return True
 
 
-def _may_hold_a_guard(survey: Survey, caller: Unit) -> bool:
-    is_helper = caller.chunk.name != "forward"
-    return is_helper or any(
-        survey.catalog.suggests("training-flag", word) for word in caller.chunk.words
+def _few_callers(survey: Survey, callers: list[Unit]) -> bool:
+    """Every caller has to clear an op's finding, which many are unlikely to."""
+    return len(callers) <= _FEW_CALLERS or _may_turn_gradients_off(survey, callers)
+
+
+def _may_hold_a_guard(survey: Survey, callers: list[Unit]) -> bool:
+    return any(
+        caller.chunk.name != "forward" or _has_word(survey, caller, "training-flag")
+        for caller in callers
     )
 
 
-def _may_turn_gradients_off(survey: Survey, caller: Unit) -> bool:
-    if survey.catalog.suggests("without-gradients", caller.name):
-        return True
-    return any(survey.catalog.suggests("gradient-control", word) for word in caller.chunk.words)
+def _may_turn_gradients_off(survey: Survey, callers: list[Unit]) -> bool:
+    return all(
+        survey.catalog.suggests("without-gradients", caller.name)
+        or _has_word(survey, caller, "gradient-control")
+        for caller in callers
+    )
+
+
+def _has_word(survey: Survey, unit: Unit, meaning: str) -> bool:
+    return any(survey.catalog.suggests(meaning, word) for word in unit.chunk.words)

@@ -29,6 +29,12 @@ def assigns_an_item(chunk: Chunk, masked: str) -> bool:
     return _ITEM_ASSIGNMENT.search(masked, chunk.start, chunk.end) is not None
 
 
+def receivers_of(method: str, chunk: Chunk, masked: str) -> list[str]:
+    """The dotted names on which a chunk calls a method."""
+    before = masked[chunk.start : chunk.end].split(f".{method}(")[:-1]
+    return [re.split(r"[^\w.]", text[-80:])[-1] for text in before]
+
+
 def builds_and_calls(chunk: Chunk, masked: str) -> bool:
     """`Class(...)(x)`, or `name = Class(...)` and then `name(x)`."""
     code = masked[chunk.start : chunk.end]

@@ -22,6 +22,7 @@ _EVAL_WORDS = frozenset({"eval(", "self.eval("})
 _BUILT_IN = frozenset({*dir(builtins), "device", "size", "dim", "step", "mean", "norm"})
 # A function this short that turns gradients off is analysed whatever it seems to call.
 _SHORT = 700
+_LONG = 2_500
 _MODE_WORDS = _EVAL_WORDS | {"train(", "self.train(", ".training="}
 
 
@@ -34,6 +35,8 @@ class OpWord(NamedTuple):
     options: frozenset[str]
     is_at_best_low: bool
     allocates: bool
+    # It is more than low only where the source shows an argument to be a tensor, which is rare.
+    needs_known_tensor: bool
 
 
 class File(NamedTuple):
@@ -114,6 +117,7 @@ class Triggers:
             self._options_needed(row, spelling),
             _is_at_best_low(row),
             row.report == "memory",
+            row.when.startswith("is_tensor("),
         )
         # A class may be passed on without a call, but a bare `Tensor` is an annotation.
         is_class = name[0].isupper() and not use.allocates
@@ -173,8 +177,7 @@ class Triggers:
             interest |= Interest.OPS
         if self._may_hide_layers(chunk, file, cls):
             interest |= Interest.LAYERS
-        if self._may_run_a_model(chunk, file, cls):
-            interest |= Interest.MODES
+        interest |= self._interest_in_modes(chunk, file, cls)
         for kind, triggers in self._listeners:
             if not triggers.isdisjoint(words) and kind.is_interested(
                 self.catalog, chunk, file.text
@@ -201,7 +204,10 @@ class Triggers:
                     or use.options & chunk.words
                     or any(q in file.text for q in quoted)
                 ):
-                    interest |= Interest.LOW_OPS if use.is_at_best_low else Interest.OPS
+                    is_long_shot = use.needs_known_tensor and chunk.end - chunk.start > _LONG
+                    interest |= (
+                        Interest.LOW_OPS if use.is_at_best_low or is_long_shot else Interest.OPS
+                    )
         return interest
 
     def _may_hide_layers(self, chunk: Chunk, file: File, cls: Chunk | None) -> bool:
@@ -213,58 +219,56 @@ class Triggers:
             return False
         return shapes.builds_and_calls(chunk, file.masked)
 
-    def _may_run_a_model(self, chunk: Chunk, file: File, cls: Chunk | None) -> bool:
-        words = chunk.words
+    def _interest_in_modes(self, chunk: Chunk, file: File, cls: Chunk | None) -> int:
+        words, suggests = chunk.words, self.catalog.suggests
         if ".training=" in words or shapes.names_a_switch_without_calling(chunk, file.masked):
-            return True
+            return Interest.MODES
         if not self._exports.isdisjoint(words) and "torch" in file.libraries:
-            return True
-        has_sign = (
-            not self._gradients.isdisjoint(words)
-            or (chunk.decorated and not self._gradient_names.isdisjoint(words))
-            or not _EVAL_WORDS.isdisjoint(words)
-            or "load_state_dict(" in words
-            or self._is_named_for_evaluation(chunk, file)
+            return Interest.MODES
+        is_test = file.is_test and chunk.name.startswith("test")
+        is_evaluation = suggests("evaluation", chunk.name) and not (
+            is_test or suggests("builder", chunk.name)
         )
-        if has_sign and chunk.end - chunk.start < _SHORT and not self._gradients.isdisjoint(words):
-            return (
-                not self.catalog.suggests("initialization", chunk.name) or chunk.name == "__init__"
-            )
-        return has_sign and any(
-            self._may_call_a_model(word, chunk, cls) for word in words if word[-1] == "("
+        controls_gradients = not self._gradients.isdisjoint(words) or (
+            chunk.decorated and not self._gradient_names.isdisjoint(words)
         )
+        if not (is_evaluation or controls_gradients or "load_state_dict(" in words):
+            if _EVAL_WORDS.isdisjoint(words):
+                return 0
+        if suggests("initialization", chunk.name) and chunk.name != "__init__":
+            return 0
+        is_lenient = is_evaluation or (controls_gradients and chunk.end - chunk.start < _SHORT)
+        if is_lenient and controls_gradients:
+            return Interest.MODES
+        called = [word[:-1] for word in words if word[-1] == "(" and word not in _MODE_WORDS]
+        if any(self._may_be_a_model(name, chunk, file, cls, is_lenient) for name in called):
+            return Interest.MODES
+        return Interest.LOW_MODES if controls_gradients else 0
 
-    def _is_named_for_evaluation(self, chunk: Chunk, file: File) -> bool:
-        if file.is_test and chunk.name.startswith("test"):
+    def _may_be_a_model(
+        self, called: str, chunk: Chunk, file: File, cls: Chunk | None, is_lenient: bool
+    ) -> bool:
+        """Whether a call may run a model whose mode the source could show."""
+        suggests, name = self.catalog.suggests, called.removeprefix("self.")
+        if suggests("stateless", name) or suggests("not-a-model", name) or _is_class_name(name):
             return False
-        return self.catalog.suggests("evaluation", chunk.name) and not self.catalog.suggests(
-            "builder", chunk.name
-        )
-
-    def _may_call_a_model(self, word: str, chunk: Chunk, cls: Chunk | None) -> bool:
-        suggests, name = self.catalog.suggests, word[:-1].removeprefix("self.")
-        if suggests("builder", name) and not word.startswith("self."):
-            return False
-        if name in ("self", "forward") or (
-            suggests("model", name)
-            and not suggests("not-a-model", name)
-            and not _is_class_name(name)
-        ):
+        if name in ("self", "forward"):
             return True
-        if (
-            suggests("stateless", name)
-            or suggests("initialization", chunk.name)
-            and chunk.name != "__init__"
-        ):
-            return False
-        if word.startswith("self."):
-            # An attribute that is called, or a method that may call one.
-            return (
-                cls is not None
-                and name not in ("eval", "train")
-                and not suggests("not-a-model", name)
+        if called.startswith("self."):
+            # A pipeline is handed its models from outside, in a mode that is its user's business.
+            return is_lenient or _assigns(cls, name)
+        if suggests("model", name):
+            return not suggests("builder", name)
+        if suggests("forward", name) or suggests("evaluation", name):
+            owners = shapes.receivers_of(name, chunk, file.masked)
+            return any(
+                suggests("model", owner)
+                and (is_lenient or owner[:5] != "self." or _assigns(cls, owner[5:]))
+                for owner in owners
             )
-        if suggests("forward", name) or suggests("evaluation", name) and name != "eval":
-            return any(suggests("model", other) for other in chunk.words)
         # A local or a parameter that is called.
-        return name in chunk.words and name not in _BUILT_IN and not _is_class_name(name)
+        return (is_lenient or cls is None) and name in chunk.words and name not in _BUILT_IN
+
+
+def _assigns(cls: Chunk | None, attribute: str) -> bool:
+    return cls is not None and any(f".{attribute}=" in member.words for member in cls.members)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from detlint.analysis import definitions
 from detlint.analysis.entries import Observation
 from detlint.analysis.layout import in_test_location
 from detlint.analysis.run import Run
+from detlint.analysis.values import Class
 from detlint.checks.story import finding_at
 
 
@@ -38,4 +40,19 @@ def check(run: Run) -> Iterator[Observation]:
             row=allocation.row.id,
         )
         held_as = (cls.name, allocation.attribute) if cls else ()
-        yield Observation(finding, is_final=cls is not None, held_as=held_as)
+        yield Observation(
+            finding,
+            is_final=cls is not None,
+            held_as=held_as,
+            may_be_loaded=cls is not None and not _initializes_anything(run, cls),
+        )
+
+
+def _initializes_anything(run: Run, cls: Class) -> bool:
+    for method in definitions.method_chunks(cls):
+        if method.name == "__init__":
+            if any(word.endswith("_(") and not word.endswith("__(") for word in method.words):
+                return True
+        elif run.catalog.suggests("initialization", method.name):
+            return True
+    return False

@@ -66,6 +66,10 @@ def _prepares_data(run: Run, use: OpUse) -> bool:
         return False
     if any(frame.short_name == "__init__" for frame in use.stack):
         return True
+    if not any(frame.module for frame in use.stack) and run.catalog.suggests(
+        "without-gradients", use.site.file.path
+    ):
+        return True
     chunk = use.stack[-1].chunk if use.stack[-1].function else None
     return suggests_anywhere(run, "without-gradients", use.stack) or bool(
         chunk and "state_dict" in chunk.words
