@@ -214,6 +214,9 @@ def _confidence_in_a_function(
         return "low"
     # A registered backend or an autograd function is handed a rate that its caller has guarded.
     is_backend = root.chunk.decorated or root.owner is not None or root.is_nested
+    # So is a function that is handed the module which calls it.
+    first = root.node.parameters[:1] if root.node else []
+    is_backend |= any(run.catalog.suggests("model", parameter.name) for parameter in first)
     return "low" if is_passed_on and not use.entry.mode and is_backend else "medium"
 
 
