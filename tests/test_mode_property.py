@@ -59,7 +59,7 @@ def ready(module):
     return module
 
 
-def predict(module):
+def output_of(module):
     with torch.no_grad():
         return module(torch.rand(1, 2))
 
@@ -116,7 +116,7 @@ bindings = st.one_of(
 )
 calls = st.one_of(
     line("with torch.no_grad():\n    print({}(torch.rand(1, 2)))", st.one_of(models, children)),
-    line("print(predict({}))", models),
+    line("print(output_of({}))", models),
 )
 
 

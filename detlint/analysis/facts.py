@@ -48,6 +48,8 @@ class ModelCall:
     # In a loop that gives it the same input every time.
     is_repeated: bool = False
     is_discarded: bool = False
+    # The words of the function or top-level statement that holds it.
+    nearby_words: frozenset[str] = frozenset()
     # The assumptions of each path on which the output reaches a backward pass.
     trained_when: list[Assumed] = field(default_factory=list)
     shown_at: Site | None = None

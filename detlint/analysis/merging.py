@@ -130,7 +130,10 @@ class _Merger:
         finding = observation.finding
         is_doubtful = not root.counts_as_caller and finding.code != "DET001"
         if observation.may_be_trial and root.entry.is_program:
-            is_doubtful |= self._survey.is_trial(root.entry.path)
+            path = root.entry.path
+            is_doubtful |= self._survey.is_trial(path) and (
+                finding.place.path == path or in_test_location(path)
+            )
         elif observation.held_as:
             is_doubtful |= self._may_be_filled_elsewhere(root, *observation.held_as)
             is_doubtful |= observation.may_be_loaded and any(map(self._survey.mentions, _LOADERS))

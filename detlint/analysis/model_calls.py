@@ -115,6 +115,7 @@ def record(
         return None
     call = ModelCall(site, name, model, stack, exposures, is_export, bool(forwards))
     call.is_repeated = _is_repeated(run.frame, site)
+    call.nearby_words = run.frame.chunk.words if run.frame.chunk else frozenset()
     outer = next((i for i, frame in enumerate(stack) if frame.module and frame.call), None)
     if outer is not None and not forwards:
         _blame_the_method_call(run, call, outer)
@@ -129,6 +130,10 @@ def _blame_the_method_call(run: Run, call: ModelCall, index: int) -> None:
     assert frame.module is not None
     decides_itself = frame.gradients_at_call is not run.switches[GRADIENTS]
     if decides_itself or call.model is frame.module or frame.short_name == "__init__":
+        return
+    # A trainer's call of a hook is no place for the user to act.
+    site = frame.call
+    if frame.short_name not in site.file.text.code[site.start : site.end]:
         return
     if call.model in modes.submodules(run, frame.module, materializing=False):
         receiver = _RECEIVER.match(frame.call.code)

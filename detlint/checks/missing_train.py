@@ -75,7 +75,7 @@ def _is_meant_to_train(run: Run, call: ModelCall, earlier: list[ModelCall]) -> b
         if twin.trained_when
     ):
         return True
-    words = call.stack[-1].chunk.words if call.stack[-1].chunk else frozenset()
+    words = call.nearby_words
     parts = modes.submodules(run, call.model, materializing=False)
     if run.facts.optimized:
         return "step(" in words and any(model in parts for model in run.facts.optimized)
