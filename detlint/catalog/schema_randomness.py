@@ -34,6 +34,8 @@ class Seeder(Entry):
     """A call that seeds global generators."""
 
     generators: tuple[str, ...]
+    # Generators that it seeds in some configurations.
+    may_cover: tuple[str, ...] = ()
     # The parameter that holds the seed; none if the call finds it elsewhere.
     seed: str = "input"
     # When the call takes its seed from the system.

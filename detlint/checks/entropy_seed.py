@@ -92,7 +92,8 @@ def _confidence(run: Run, seed: FreshSeed) -> Confidence:
     site = seed.call.site
     if in_test_location(site.file.path) or in_test_location(run.entry.path):
         return "low"
-    if is_incidental(run, site, seed.stack):
+    is_test_helper = "testing" in site.file.stem.rpartition("/")[2].split("_")
+    if is_test_helper or is_incidental(run, site, seed.stack):
         return "low"
     seedings = listener_of(run, Generators).seedings
     if _is_given_none(seed):

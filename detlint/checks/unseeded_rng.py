@@ -71,7 +71,7 @@ def _confidence(run: Run, draw: Drawing, seeding: Seeding) -> Confidence:
     weight = _weight(run, seeding, draw)
     if not weight or in_test_location(run.entry.path) or draw.may_be_in_workers:
         return "low"
-    if draw.is_rebuilt:
+    if draw.is_rebuilt or draw.generator in listener_of(run, Generators).perhaps_seeded:
         return "low"
     if draw.gives != "weights" and is_incidental(run, draw.site, draw.stack):
         return "low"

@@ -57,6 +57,7 @@ class Generators(Listener):
         super().__init__(run)
         self.seedings: list[Seeding] = []
         self.seeded: set[str] = set()
+        self.perhaps_seeded: set[str] = set()
         self.skipped_on_gpu: set[str] = set()
         # The conditions under which a generator got a seed that reached no other.
         self._seeded_alone: dict[str, dict[Formula, bool]] = {}
@@ -108,6 +109,7 @@ class Generators(Listener):
             # With `if gpu: seed_gpu() else: seed_all()`, a GPU run leaves this one as it was.
             is_skipped = any(decide(f, run.assumed) is (not held) for f, held in on_gpu.items())
             (self.skipped_on_gpu if is_skipped else self.seeded).add(name)
+        self.perhaps_seeded.update(seeder.may_cover)
         if len(seeder.generators) == 1:
             held = {formula: run.assumed[formula] for formula in open_conditions(run)}
             self._seeded_alone[seeder.generators[0]] = held
