@@ -50,7 +50,7 @@ with torch.no_grad():
 OWN_LIBRARY = {
     "mylib/__init__.py": "def seed_all(seed): ...\n",
     "mylib/layers.py": "import torch\nclass Noise(torch.nn.Module): ...\n",
-    "mylib/ops.py": "def splat(input, index, exact=False): ...\ndef attend(q, k, v, drop=0.0): ...\n",
+    "mylib/ops.py": "def splat(input, index, exact=False): ...\ndef attend(q, k, v, drop): ...\n",
     "mylib/serve.py": "def prepare(model): ...\n",
 }
 

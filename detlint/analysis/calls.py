@@ -7,6 +7,7 @@ from dataclasses import replace
 from detlint.analysis import (
     attributes,
     containers,
+    definitions,
     functions,
     instances,
     library,
@@ -54,7 +55,8 @@ def call(run: Run, callee: Value, arguments: Arguments, site: Site) -> Value:
     if isinstance(callee, Class):
         return instances.construct(run, callee, arguments, site)
     if isinstance(callee, Instance):
-        if callee.is_module:
+        overrides_call = callee.cls and definitions.find_member(run, callee.cls, "__call__")
+        if callee.is_module and not isinstance(overrides_call, Function):
             return model_calls.call_model(run, callee, arguments, site)
         return call_method(run, callee, "__call__", arguments, site)
     if isinstance(callee, Partial):

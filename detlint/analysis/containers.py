@@ -189,7 +189,13 @@ def read_item(run: Run, value: Value, index: Value, site: Site) -> Value:
             return calls.call_method(run, value, "__getitem__", Arguments([index]), site)
     held = held_by(run, value)
     if held is not None:
-        return _known_item(run, held, index, site) or Unknown(from_caller=not held.items.exact)
+        item = _known_item(run, held, index, site)
+        if isinstance(value, Instance) and isinstance(item, Collection):
+            # A slice of a module container is a new container of the same layers.
+            part = instances.new_instance(run, None, value.maker, value.site, is_module=True)
+            part.cells[ITEMS], part.built_in = item, value.built_in
+            return part
+        return item or Unknown(from_caller=not held.items.exact)
     if isinstance(value, External) and value.name.endswith(".__dict__"):
         module = External(value.name.removesuffix(".__dict__"))
         return attributes.library_attribute(run, module, str(constant(index, "<any>")))

@@ -1,4 +1,4 @@
-"""The way into the analysis. When no file has changed, nothing heavier than this is imported."""
+"""The way into the analysis. When no file has changed, nothing heavier is imported."""
 
 from __future__ import annotations
 
@@ -20,7 +20,8 @@ _SETTLING_NANOSECONDS = 2_000_000_000
 
 def find_faults(request: Request, progress: Progress | None = None) -> list[Finding]:
     """The selected findings that have their place, or a related one, in a named file."""
-    return _wanted(_analyse(request, progress, needs_programs=False)[0], request, request.named)
+    findings, _ = _analyse(request, progress, needs_programs=False)
+    return _wanted(findings, request, request.named)
 
 
 def find_programs(request: Request, progress: Progress | None = None) -> list[Program]:
@@ -33,7 +34,9 @@ def find_programs(request: Request, progress: Progress | None = None) -> list[Pr
     ]
 
 
-def _analyse(request: Request, progress: Progress | None, needs_programs: bool) -> tuple[list[Finding], list[Program]]:
+def _analyse(
+    request: Request, progress: Progress | None, needs_programs: bool
+) -> tuple[list[Finding], list[Program]]:
     identity = f"{request.root} {json.dumps(request.extensions, sort_keys=True, default=str)}"
     cache_file = cache_file_in(request.cache_dir, identity) if request.cache_dir else None
     setting = Setting(
@@ -66,7 +69,7 @@ def _analyse(request: Request, progress: Progress | None, needs_programs: bool) 
 
 
 def _stamp(setting: Setting, path: str, known: list[str] | None) -> list[str]:
-    """A file's metadata and the digest of its contents, which is computed only if they changed."""
+    """A file's metadata, and the digest of its contents, which is read only if they changed."""
     try:
         stamp = ""
         if path not in setting.overlay:
@@ -86,5 +89,7 @@ def _wanted(findings: list[Finding], request: Request, paths: frozenset[str]) ->
         for finding in findings
         if finding.code in request.codes
         and (request.include_low or finding.confidence != "low")
-        and any(place.path in paths for place in (finding.place, *(r.place for r in finding.related)))
+        and any(
+            place.path in paths for place in (finding.place, *(r.place for r in finding.related))
+        )
     ]

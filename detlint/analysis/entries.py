@@ -1,4 +1,4 @@
-"""The units of analysis, and what each hands back. Both can be cached and sent between processes."""
+"""The units of analysis, and what each hands back. Both can be cached."""
 
 from __future__ import annotations
 

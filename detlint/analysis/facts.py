@@ -151,6 +151,8 @@ class Facts:
     optimized: list[Holder] = field(default_factory=list)
     # Models that are given weights, and where.
     loaded: list[tuple[Holder, Site]] = field(default_factory=list)
+    # Every module whose mode was set, in order.
+    switched: list[Holder] = field(default_factory=list)
     gpu_use: Site | None = None
     # Every value that each switch is given, with where.
     switch_settings: dict[str, list[tuple[object, Site]]] = field(default_factory=dict)

@@ -144,7 +144,7 @@ class _Merger:
         return replace(finding, confidence="low") if is_doubtful else finding
 
     def _is_run_deterministically(self, root: Root) -> bool:
-        """Whether code that no call was traced to belongs only to programs that ask for the mode."""
+        """Whether code that no call was traced to serves only programs that ask for the mode."""
         if not self._deterministic or root.unit is None:
             return False
         survey, unit = self._survey, root.unit

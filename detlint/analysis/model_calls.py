@@ -43,7 +43,11 @@ def call_model(
 ) -> Value:
     _note_fresh_layer(run, model, site)
     call = record(run, model, site, _name(arguments, site).removesuffix(f".{method}"))
+    switches_before = len(run.facts.switched)
     result = run_forward(run, model, arguments, site)
+    if call and (switched := set(run.facts.switched[switches_before:])):
+        # Its `forward` sets modes itself, so those that it was called in do not tell.
+        call.exposures = [e for e in call.exposures if e.layer.module not in switched]
     return outputs.mark(run, result, call) if call else result
 
 

@@ -194,6 +194,7 @@ def _overrides_train(run: Run, module: Instance) -> bool:
 def _set(run: Run, module: Holder, mode: Value) -> None:
     module.cells.setdefault(MODE, UNKNOWN_MODE)
     run.write(module.cells, MODE, mode)
+    run.facts.switched.append(module)
     if isinstance(module, Unknown):
         # It is one of several modules, and there is no telling which was switched.
         for candidate in module.candidates:

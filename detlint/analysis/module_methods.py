@@ -93,9 +93,8 @@ def _eval(run: Run, module: Holder, arguments: Arguments, call: LibraryCall) -> 
 
 
 def _forward(run: Run, module: Holder, arguments: Arguments, call: LibraryCall) -> Value:
-    if isinstance(module, Instance) and module is run.frame.receiver:
-        if call.name.endswith("__call__"):
-            return model_calls.run_forward(run, module, arguments, call.site)
+    is_super_call = module is run.frame.receiver and call.name.endswith("forward")
+    if isinstance(module, Instance) and is_super_call:
         return model_calls.run_library_forward(run, module, arguments, call.site)
     return model_calls.call_model(run, module, arguments, call.site)
 
@@ -139,7 +138,13 @@ def _walk(run: Run, module: Holder, arguments: Arguments, call: LibraryCall) -> 
 
 
 def _switches(run: Run, words: frozenset[str]) -> bool:
-    return run.entry.follows_modes and not words.isdisjoint(("eval(", "train(", ".training="))
+    """Whether code may switch layers, or set their rates."""
+    if not run.entry.follows_modes:
+        return False
+    assigned = (word for word in words if word.endswith("="))
+    return not words.isdisjoint(("eval(", "train(", ".training=")) or any(
+        run.catalog.suggests("rate", word) for word in assigned
+    )
 
 
 def _parts(

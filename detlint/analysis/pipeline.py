@@ -1,4 +1,4 @@
-"""Indexes the files and analyses the entries that the planner asks for, using the cache for both."""
+"""Indexes the files and analyses the entries that the planner asks for, through the cache."""
 
 from __future__ import annotations
 

@@ -111,7 +111,7 @@ class Planner:
         return root
 
     def _add_callers(self) -> bool:
-        """Adds the callers of the functions whose findings they may change. False if none is new."""
+        """Adds the callers that may change a function's findings. False if none is new."""
         roots = [self._roots[key] for key in sorted(self._roots)]
         reachers = reachers_of([root for root in roots if root.counts_as_caller])
         survey = self._survey
@@ -127,7 +127,7 @@ class Planner:
                 continue
             root.has_too_many_callers = len(callers) > _MOST_CALLERS
             # Callers in the same file come first.
-            callers.sort(key=lambda caller: caller.path != unit.path)  # noqa: B023
+            callers.sort(key=lambda caller: caller.path != unit.path)
             towards = (*root.entry.towards, *survey.names_to_look_for(unit))
             follows_modes = root.result.switches_given_model or any(
                 observation.finding.code.startswith("DET2")

@@ -281,6 +281,12 @@ def _partial(run: Run, arguments: Arguments, site: Site) -> Value:
     return Partial(_nth(arguments, 0), rest)
 
 
+def _namespace(run: Run, arguments: Arguments, site: Site) -> Value:
+    namespace = derived(arguments.values())
+    namespace.cells.update(arguments.keywords)
+    return namespace
+
+
 def _callable(run: Run, arguments: Arguments, site: Site) -> Value:
     value = _nth(arguments, 0)
     if isinstance(value, Function | Class | Partial | Const):
@@ -323,6 +329,8 @@ FUNCTIONS: dict[str, PythonFunction] = {
     "builtins.setattr": _setattr,
     "builtins.type": _type,
     "builtins.callable": _callable,
+    "types.SimpleNamespace": _namespace,
+    "argparse.Namespace": _namespace,
     "functools.partial": _partial,
     "typing.cast": lambda run, arguments, site: _nth(arguments, 1),
     "copy.copy": lambda run, arguments, site: _nth(arguments, 0),

@@ -1,4 +1,4 @@
-"""Spots, in masked text, the shapes of code that may be at fault though they hold no trigger word."""
+"""Spots, in masked text, shapes of code that may be at fault without any trigger word."""
 
 from __future__ import annotations
 
@@ -45,7 +45,9 @@ def builds_and_calls(chunk: Chunk, masked: str) -> bool:
     return ")(" in code and _BUILT_AND_CALLED.search(code) is not None
 
 
-def calls_items_of_a_plain_container(initializer: Chunk, cls: Chunk, masked: str) -> bool:
+def calls_items_of_a_plain_container(
+    initializer: Chunk, cls: Chunk, masked: str, has_layers: bool
+) -> bool:
     """Whether `__init__` stores a plain list or dict, and another method calls what it holds."""
     code = masked[initializer.start : initializer.end]
     names = set(_PLAIN_ATTRIBUTE.findall(code))
@@ -53,6 +55,9 @@ def calls_items_of_a_plain_container(initializer: Chunk, cls: Chunk, masked: str
         assigned = code.find(f" {local} = ")
         if assigned >= 0 and _PLAIN_LOCAL.match(code, assigned + len(local) + 1):
             names.add(name)
+    if all(method.name != "forward" for method in cls.members) and has_layers:
+        # The method that calls them is inherited.
+        return bool(names)
     for method in cls.members:
         held = [name for name in sorted(names) if f"self.{name}" in method.words]
         if held and method is not initializer and _calls_items(method, held, masked):

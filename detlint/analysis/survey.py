@@ -129,7 +129,7 @@ class Survey:
         return imports_one(path) or any(map(imports_one, self.closure(path)))
 
     def is_trial(self, path: str) -> bool:
-        """Whether a file only tries code out: a test, or a library module's own `__main__` block."""
+        """Whether a file only tries code out: a test, or a library module's `__main__` block."""
         return in_test_location(path) or (
             self.indexes[path].has_main_guard and path in self.imported
         )

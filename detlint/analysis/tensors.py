@@ -285,8 +285,7 @@ def _names_a_device(value: Value) -> bool:
     return all(
         isinstance(leaf, Const)
         or "dev" in getattr(leaf, "label", "")
-        or getattr(leaf, "kind", None) == "plain"
-        and device_of(leaf)
+        or (getattr(leaf, "kind", None) == "plain" and device_of(leaf))
         for leaf in leaves(value)
     )
 

@@ -212,8 +212,9 @@ class Triggers:
 
     def _may_hide_layers(self, chunk: Chunk, file: File, cls: Chunk | None) -> bool:
         if chunk.name == "__init__":
+            has_layers = not self._layers.isdisjoint(chunk.words)
             return cls is not None and shapes.calls_items_of_a_plain_container(
-                chunk, cls, file.masked
+                chunk, cls, file.masked, has_layers
             )
         if chunk.name != "forward" and self._layers.isdisjoint(chunk.words):
             return False

@@ -249,9 +249,11 @@ class Result(Entry):
     device: Literal["same", "default", "cpu", "cuda", "argument"] = "same"
     gradient: bool = True
     rank: Literal["unknown", "same", "size", "one", "two", "more"] = "unknown"
-    # Its values are all different, bound to repeat, all equal, or one to a row. `same` keeps its input's pattern,
-    # and `values` keeps all but the last.
-    pattern: Literal["unique", "repeating", "uniform", "column", "same", "values", "unknown"] = "unknown"
+    # Its values are all different, bound to repeat, all equal, or one to a row. `same` keeps its
+    # input's pattern, and `values` keeps all but the last.
+    pattern: Literal["unique", "repeating", "uniform", "column", "same", "values", "unknown"] = (
+        "unknown"
+    )
     layout: Literal["dense", "sparse", "quantized"] = "dense"
     # It returns values and indices when it is given a dimension.
     with_indices: bool = False

@@ -48,6 +48,11 @@ def _assigned(run: Run, switch: IdleSwitch) -> Finding | None:
         switch.site.scope.endswith("__init__") or (flag is None and confidence != "high")
     ):
         confidence = "low"
+    # Keras models have no mode to switch, and an unknown object may be one.
+    if not model.is_module and not any(
+        name.startswith("torch") for name in switch.site.file.index.imports
+    ):
+        confidence = "low"
     name = switch.receiver.code
     call = f"{name}.train(flag)" if flag is None else f"{name}.{'train' if flag else 'eval'}()"
     return finding_at(

@@ -21,7 +21,7 @@ def _compatible(left: Assumed, right: Assumed) -> bool:
 
 
 def evaluating_function(run: Run, call: ModelCall) -> str | None:
-    """The innermost function on the stack that is named for evaluation, unless training is nearer."""
+    """The innermost function that is named for evaluation, unless training is nearer."""
     for frame in reversed(call.stack):
         name = frame.short_name
         if run.catalog.suggests("training", name) or (run.is_test and name.startswith("test")):

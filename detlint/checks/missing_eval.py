@@ -160,7 +160,7 @@ def _is_deliberate(run: Run, call: ModelCall, exposure: Exposure) -> bool:
     if (
         is_switched_here
         and not _trains(run, call)
-        and (call.is_repeated and call.stack[-1].function or call.is_discarded)
+        and ((call.is_repeated and call.stack[-1].function) or call.is_discarded)
     ):
         return True
     if call.trained_when or call.is_nested:

@@ -32,6 +32,7 @@ def check(run: Run) -> Iterator[Observation]:
                 if layer.description
                 else "any dropout or BatchNorm in it"
             )
+            state = "off" if layer.is_random else "frozen"
             finding = finding_at(
                 call.site,
                 "DET202",
@@ -44,7 +45,8 @@ def check(run: Run) -> Iterator[Observation]:
                     ),
                     *last_call(call.stack),
                 ],
-                message=f"`{call.name}` trains in the eval mode that validation left, so {effect} is {'off' if layer.is_random else 'frozen'}",
+                message=f"`{call.name}` trains in the eval mode that validation left, "
+                f"so {effect} is {state}",
                 help=f"call `{call.name}.train()` after each validation pass",
             )
             yield Observation(finding, depth=len(call.stack))

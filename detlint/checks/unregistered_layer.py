@@ -20,7 +20,8 @@ def check(run: Run) -> Iterator[Observation]:
             "DET303",
             "low" if is_deliberate else "high",
             [(layer.module.site, "this layer depends on the mode"), (call, "called here")],
-            message=f"this {layer.description} is built on every call, so it is always in train mode",
+            message=f"this {layer.description} is built on every call, "
+            "so it is always in train mode",
             help="build it in `__init__` and keep it as an attribute",
             deliberate=is_deliberate,
         )
@@ -51,13 +52,15 @@ def _check_containers(run: Run, parent: Instance) -> Iterator[Observation]:
         layer = _unreachable_layer(run, parent, held)
         if layer is not None:
             kind = containers[0].kind
+            remedy = "ModuleDict" if kind == "dict" else "ModuleList"
             finding = finding_at(
                 site,
                 "DET303",
                 "high",
                 [(layer.module.site, "this layer depends on the mode")],
-                message=f"`eval()` cannot reach the {layer.description} in `self.{name}`, which is a plain {kind}",
-                help=f"hold the layers in an `nn.{'ModuleDict' if kind == 'dict' else 'ModuleList'}`",
+                message=f"`eval()` cannot reach the {layer.description} in `self.{name}`, "
+                f"which is a plain {kind}",
+                help=f"hold the layers in an `nn.{remedy}`",
             )
             yield Observation(finding, is_final=parent is run.subject)
 

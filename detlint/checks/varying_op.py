@@ -84,6 +84,7 @@ def _observation(run: Run, use: OpUse, confidence: Confidence) -> Observation:
         "__getitem__": "this indexing",
         "__matmul__": "this product",
     }.get(name, f"`{name}`")
+    subject = "this indexed update" if ".at." in use.spelling else subject
     turned_on = [site for mode, site in use.switch_values.items() if mode != 0]
     outcome = _OUTCOMES[row.under_mode]
     if row.under_mode == "raises" and use.switch_values.get(2):
