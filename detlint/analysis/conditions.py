@@ -79,6 +79,24 @@ def depends_on_caller(condition: str, bound: Bound) -> bool:
     return any(isinstance(value, Unknown) and value.from_caller for value in values)
 
 
+def has_open_option(condition: str, bound: Bound) -> bool:
+    """Whether a parameter that the condition compares with a string is for a caller to give."""
+    values = contents([bound[name] for name in _string_options(condition) if name in bound])
+    return any(isinstance(value, Unknown) and value.from_caller for value in values)
+
+
+@cache
+def _string_options(condition: str) -> list[str]:
+    tests = (node for node in ast.walk(parse_condition(condition)) if isinstance(node, ast.Compare))
+    return [
+        test.left.id
+        for test in tests
+        if isinstance(test.left, ast.Name)
+        and "'" in ast.unparse(test)
+        and isinstance(test.ops[0], ast.Eq | ast.In)
+    ]
+
+
 def _outcomes(
     run: Run, condition: str, bound: Bound, called: str, by_default: bool
 ) -> list[bool | None]:

@@ -60,10 +60,13 @@ def is_worth_following(
     entry, chunk, triggers = run.entry, function.chunk, run.project.triggers
     if entry.is_program or function.is_nested or function.name in entry.towards:
         return True
-    if is_forward:
-        return not triggers.worth_following.isdisjoint(chunk.words)
     if not triggers.worth_following.isdisjoint(chunk.words):
         return True
+    # An op has an entry of its own, to which this one can add only that the mode is on.
+    if run.facts.switch_settings and not triggers.op_words.isdisjoint(chunk.words):
+        return True
+    if is_forward:
+        return False
     if len(run.stack) > _DEEPEST_ON_A_HUNCH + len(entry.towards):
         return (
             any(modes.may_be_model(run, value) for value in contents(arguments.values()))

@@ -60,9 +60,24 @@ def index_file(path: str, data: bytes, triggers: Triggers) -> FileIndex:
     # Inside a library, its names are the project's own functions.
     libraries -= set(path.split("/")[:-1]) - {"torch"}
     index.seeds = triggers.seeds_in(
-        index.chunks, File(text, masked, frozenset(libraries), in_test_location(path))
+        index.chunks,
+        File(
+            text,
+            masked,
+            frozenset(libraries),
+            in_test_location(path),
+            _own_names(path, index, triggers),
+        ),
     )
     return index
+
+
+def _own_names(path: str, index: FileIndex, triggers: Triggers) -> frozenset[str]:
+    package = set(path.split("/")[:-1]) & triggers.catalog.libraries.keys()
+    inside = (name for name in index.imports if name.partition(".")[0] in package)
+    defined = (chunk.name for chunk in index.chunks if chunk.name)
+    declared = {name.rpartition(".")[2] for name in triggers.catalog.user_spellings}
+    return frozenset({*defined, *(name.rpartition(".")[2] for name in inside)} - declared)
 
 
 def _note_top_level(

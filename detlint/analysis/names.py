@@ -65,8 +65,10 @@ def member(run: Run, scope: Frame, name: str) -> Value | None:
     """The value of a name in a module or class body, or None if it has none."""
     if name not in scope.cells and name not in scope.looked_up:
         scope.looked_up.add(name)
-        with run.in_the_past():
-            _define(run, scope, name)
+        # Most names that are asked of a class are attributes of its instances.
+        if scope.cls is None or scope.file.binders(scope.members, name):
+            with run.in_the_past():
+                _define(run, scope, name)
     value = scope.cells.get(name)
     return None if value is None else _resolved(run, value)
 

@@ -13,7 +13,6 @@ from detlint.analysis.values import (
     Site,
     Unknown,
     Value,
-    comes_from_caller,
     contents,
 )
 from detlint.catalog.schema import Op
@@ -101,7 +100,7 @@ def _judge(
         )
         if applies is None and not use.applies_by_default:
             # Only an option, never a tensor's shape, is likely to be settled by a caller.
-            use.caller_may_settle &= "'" in when and comes_from_caller(list(bound.values()))
+            use.caller_may_settle = conditions.has_open_option(when, bound)
         run.facts.op_uses.append(use)
 
 

@@ -44,6 +44,8 @@ class File(NamedTuple):
     masked: str
     libraries: frozenset[str]
     is_test: bool
+    # Names that it defines, or imports from the package that it is in.
+    own_names: frozenset[str]
 
 
 def _called(names: Iterable[str]) -> frozenset[str]:
@@ -82,7 +84,7 @@ class Triggers:
         self._settings = _called(settings) | {f".{name}=" for name in settings}
         self.switching = _MODE_WORDS | self._gradients | self._gradient_names | self._settings
         self.switching |= _called(catalog.last_names(catalog.all(ModeSwitch)))
-        plain_ops = {
+        self.op_words = {
             word
             for word, uses in self._ops.items()
             if any(
@@ -90,7 +92,7 @@ class Triggers:
                 for use in uses
             )
         }
-        self.worth_following = self.switching | self._dropout | plain_ops
+        self.worth_following = self.switching | self._dropout
         self.worth_following |= {"self.training", "training", "backward("}
         self._listeners = [(kind, kind.trigger_words(catalog)) for kind in listener_classes()]
         # A layer under another name still has to be given its option, so it is left out.
@@ -188,6 +190,10 @@ class Triggers:
     def _interest_in_ops(self, chunk: Chunk, file: File, cls: Chunk | None) -> int:
         interest = 0
         for word in chunk.words & self._ops.keys():
+            if word.removesuffix("(") in file.own_names:
+                # The bare name is the project's own function, which has its own entry.
+                if f".{word}" not in file.masked[chunk.start : chunk.end]:
+                    continue
             for use in self._ops[word]:
                 if (
                     use.library
@@ -195,9 +201,8 @@ class Triggers:
                     and f".{use.library}." not in file.text
                 ):
                     continue
-                if use.allocates and word == "empty(" and cls and chunk.name == "__init__":
-                    if shapes.fills_all_it_allocates(chunk, cls, file.masked):
-                        continue
+                if use.allocates and not shapes.may_leave_unfilled(word, chunk, cls, file.masked):
+                    continue
                 quoted = (f"{quote}{option}{quote}" for option in use.options for quote in "'\"")
                 if (
                     not use.options

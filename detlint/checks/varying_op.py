@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from detlint.analysis.entries import Observation
 from detlint.analysis.facts import OpUse
@@ -101,5 +102,7 @@ def _observation(run: Run, use: OpUse, confidence: Confidence) -> Observation:
         subject=use.spelling,
         row=row.id,
     )
-    is_open = use.caller_may_settle and (confidence != "low" or not _prepares_data(run, use))
+    # A caller can raise a low finding only by choosing the option that selects this row.
+    if_chosen = _confidence(run, replace(use, applies=True)) if use.applies is None else confidence
+    is_open = use.caller_may_settle and if_chosen not in ("low", None)
     return Observation(finding, is_open=is_open, depth=len(use.stack))
