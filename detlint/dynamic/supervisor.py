@@ -190,6 +190,8 @@ def _start(run: Path, launch: Launch, output: IO[bytes]) -> subprocess.Popen[byt
     options = launch.options
     command = list(options.command)
     environment = {**os.environ, **launch.environment}
+    # It marks a pool's worker, which the command is not, even if a test in one started detlint.
+    environment.pop("PYTEST_XDIST_WORKER", None)
 
     def prepend(variable: str, entry: str) -> None:
         environment[variable] = os.pathsep.join(filter(None, [entry, environment.get(variable)]))

@@ -33,7 +33,7 @@ class Project:
 
     def compare(self, source, launcher=(), static=(), **settings):
         self.script.write_text(START + textwrap.dedent(source), encoding="utf-8")
-        options = RunOptions((sys.executable, *launcher, "train.py"), "cpu", timeout=600)
+        options = RunOptions((sys.executable, *launcher, "train.py"), "cpu", timeout=120)
         return compare_runs(self.root, options, CompareSettings(**settings), static, None)
 
     def line(self, marker):
@@ -360,7 +360,9 @@ def test_compilation_export_and_tensor_subclasses_still_work(project):
     assert outcome.notes[0].startswith("torch.compile was turned off")
 
 
-def test_options_limit_the_operations(project):
+def test_options_limit_the_operations(project, monkeypatch):
+    # A command that a parallel test starts is no worker of that test's pool.
+    monkeypatch.setenv("PYTEST_XDIST_WORKER", "gw0")
     outcome = project.identical(
         """
         torch.seed()
