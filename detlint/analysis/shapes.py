@@ -16,11 +16,8 @@ _PLAIN_ATTRIBUTE = re.compile(rf"self\.(\w+){_PLAIN_VALUE}")
 _PLAIN_LOCAL = re.compile(_PLAIN_VALUE)
 _FROM_LOCAL = re.compile(r"self\.(\w+) *= *(\w+) *\n")
 _TAKEN_OUT = re.compile(r"(?:\bfor ([\w, ()]+) in|\n *([\w, ]+) =) ([^\n]*self\.[^\n]*)")
-_TARGET = re.compile(r"\s*([\w.]+) = ")
-# A size of zero.
-_NO_MEMORY = re.compile(r"\(?(?:[\w.]+, )?0[,)]")
-_FILLED_AT_ONCE = re.compile(r"\)\.(?:fill|zero|uniform|normal|bernoulli|copy|random)_\(")
-_FIRST_ARGUMENT = re.compile(r"\(\s*(self\.\w+)[,)]")
+_ASSIGNED = re.compile(r"(?:[,:][^=\n(]*)? *=(?!=) *(.*)")
+_CALLED_VALUE = re.compile(r"(?:(?<![\w.])(?:self\.)?([a-z_]\w*)|[)\]])\(")
 
 
 def names_a_switch_without_calling(chunk: Chunk, masked: str) -> bool:
@@ -82,33 +79,18 @@ def _calls_items(method: Chunk, attributes: list[str], masked: str) -> bool:
     return False
 
 
-def may_leave_unfilled(allocator: str, chunk: Chunk, cls: Chunk | None, masked: str) -> bool:
-    """False if a write plainly follows each call such as `empty(` in a chunk, as it mostly does."""
-    code = masked[chunk.start : chunk.end]
-    position = 0
-    while (position := code.find(allocator, position) + 1) > 0:
-        before = code[code.rfind("\n", 0, position) + 1 : position - 1]
-        rest = code[position - 1 + len(allocator) :].partition("\n")[0]
-        if (
-            _NO_MEMORY.match(rest)
-            or (allocator[0].isupper() and rest[:1] == "[")
-            or _FILLED_AT_ONCE.search(rest)
-            or before[-1:].isalnum()
-        ):
-            continue
-        target = _TARGET.match(before)
-        if target is None or not _is_written(target[1], chunk, cls, masked):
-            return True
-    return False
+def called_values(chunk: Chunk, masked: str) -> set[str]:
+    """The variables and attributes of `self` that it calls; an empty name for `x[i](...)`."""
+    return set(_CALLED_VALUE.findall(masked, chunk.start, chunk.end)) - {chunk.name}
 
 
-def _is_written(name: str, chunk: Chunk, cls: Chunk | None, masked: str) -> bool:
-    if not name.startswith("self."):
-        code = masked[chunk.start : chunk.end]
-        lines = (line.strip() for line in code.split("\n") if name in line)
-        return any(
-            f"out={name}" in line or (line.startswith(f"{name}[") and "] = " in line)
-            for line in lines
-        )
-    setters = [m for m in cls.members if "init" in m.name or "reset" in m.name] if cls else []
-    return any(name in _FIRST_ARGUMENT.findall(masked, one.start, one.end) for one in setters)
+def assignments_to(attribute: str, cls: Chunk, masked: str) -> list[str]:
+    """The first lines of the values that a class gives `self.<attribute>`, conversions apart."""
+    own = f"self.{attribute}"
+    return [
+        value
+        for member in cls.members
+        if f".{attribute}=" in member.words
+        for rest in masked[member.start : member.end].split(own)[1:]
+        if (assigned := _ASSIGNED.match(rest)) and not (value := assigned[1]).startswith(f"{own}.")
+    ]

@@ -7,7 +7,7 @@ import builtins
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from detlint.analysis import shapes
+from detlint.analysis import harmless_calls, shapes
 from detlint.analysis.entries import Interest
 from detlint.analysis.listener import listener_classes
 from detlint.catalog import Catalog
@@ -76,6 +76,11 @@ class Triggers:
 
         dropout, layers = (catalog.last_names(catalog.all(kind)) for kind in (Dropout, Layer))
         self._dropout = _called(dropout)
+        self._dropout_calls: dict[str, list[tuple[str, Dropout]]] = {}
+        for entry in catalog.all(Dropout):
+            for spelling in entry.calls:
+                word = f"{spelling.rpartition('.')[2]}("
+                self._dropout_calls.setdefault(word, []).append((spelling, entry))
         self._layers = _called(layers)
         self._gradient_names = frozenset(with_role("gradients-off", "gradients-on"))
         self._gradients = _called(self._gradient_names)
@@ -175,7 +180,7 @@ class Triggers:
         interest = self._interest_in_ops(chunk, file, cls)
         if "torch" in words and shapes.assigns_an_item(chunk, file.masked):
             interest |= Interest.LOW_OPS
-        if not self._dropout.isdisjoint(words):
+        if any(self._may_drop_in_eval(word, chunk, file) for word in self._dropout & words):
             interest |= Interest.OPS
         if self._may_hide_layers(chunk, file, cls):
             interest |= Interest.LAYERS
@@ -201,7 +206,9 @@ class Triggers:
                     and f".{use.library}." not in file.text
                 ):
                     continue
-                if use.allocates and not shapes.may_leave_unfilled(word, chunk, cls, file.masked):
+                if use.allocates and not harmless_calls.may_leave_unfilled(
+                    word, chunk, cls, file.text, file.masked
+                ):
                     continue
                 quoted = (f"{quote}{option}{quote}" for option in use.options for quote in "'\"")
                 if (
@@ -209,11 +216,24 @@ class Triggers:
                     or use.options & chunk.words
                     or any(q in file.text for q in quoted)
                 ):
-                    is_long_shot = use.needs_known_tensor and chunk.end - chunk.start > _LONG
+                    is_long_shot = use.needs_known_tensor and (
+                        chunk.end - chunk.start > _LONG
+                        or not harmless_calls.may_pass_a_tensor(word, chunk, file.masked)
+                    )
                     interest |= (
                         Interest.LOW_OPS if use.is_at_best_low or is_long_shot else Interest.OPS
                     )
         return interest
+
+    def _may_drop_in_eval(self, word: str, chunk: Chunk, file: File) -> bool:
+        """False if the calls are right for one of the functions by that name."""
+        return not any(
+            harmless_calls.follows_the_mode(
+                word, entry, self.catalog.signature(spelling), chunk, file.masked
+            )
+            for spelling, entry in self._dropout_calls[word]
+            if spelling.partition(".")[0] in file.libraries
+        )
 
     def _may_hide_layers(self, chunk: Chunk, file: File, cls: Chunk | None) -> bool:
         if chunk.name == "__init__":
@@ -245,11 +265,28 @@ class Triggers:
             return 0
         is_lenient = is_evaluation or (controls_gradients and chunk.end - chunk.start < _SHORT)
         if is_lenient and controls_gradients:
-            return Interest.MODES
+            if is_evaluation or not _BUILT_IN.issuperset(shapes.called_values(chunk, file.masked)):
+                return Interest.MODES
+        if chunk.name == "__call__" and cls and not self._builds_a_model(chunk, cls, file):
+            # A pipeline's models are in whatever mode its user chose.
+            return Interest.LOW_MODES
         called = [word[:-1] for word in words if word[-1] == "(" and word not in _MODE_WORDS]
         if any(self._may_be_a_model(name, chunk, file, cls, is_lenient) for name in called):
             return Interest.MODES
         return Interest.LOW_MODES if controls_gradients else 0
+
+    def _builds_a_model(self, method: Chunk, cls: Chunk, file: File) -> bool:
+        """Whether a method may build or switch a model, or uses one that its class builds."""
+        if "load_state_dict(" in method.words or not _MODE_WORDS.isdisjoint(method.words):
+            return True
+        used = {word[5:].removesuffix("(") for word in method.words if word.startswith("self.")}
+        return any(
+            _is_construction(value)
+            for name in used
+            if f"self.{name}(" in method.words or self.catalog.suggests("model", name)
+            if not self.catalog.suggests("not-a-model", name)
+            for value in shapes.assignments_to(name, cls, file.masked)
+        )
 
     def _may_be_a_model(
         self, called: str, chunk: Chunk, file: File, cls: Chunk | None, is_lenient: bool
@@ -262,19 +299,24 @@ class Triggers:
             return True
         if called.startswith("self."):
             # A pipeline is handed its models from outside, in a mode that is its user's business.
-            return is_lenient or _assigns(cls, name)
+            return is_lenient or _assigns(cls, name, file)
         if suggests("model", name):
             return not suggests("builder", name)
         if suggests("forward", name) or suggests("evaluation", name):
             owners = shapes.receivers_of(name, chunk, file.masked)
             return any(
                 suggests("model", owner)
-                and (is_lenient or owner[:5] != "self." or _assigns(cls, owner[5:]))
+                and (is_lenient or owner[:5] != "self." or _assigns(cls, owner[5:], file))
                 for owner in owners
             )
         # A local or a parameter that is called.
         return (is_lenient or cls is None) and name in chunk.words and name not in _BUILT_IN
 
 
-def _assigns(cls: Chunk | None, attribute: str) -> bool:
-    return cls is not None and any(f".{attribute}=" in member.words for member in cls.members)
+def _assigns(cls: Chunk | None, attribute: str, file: File) -> bool:
+    return cls is not None and bool(shapes.assignments_to(attribute, cls, file.masked))
+
+
+def _is_construction(value: str) -> bool:
+    called, bracket, _ = value.partition("(")
+    return bool(bracket) and called.replace(".", "_").isidentifier() and called not in _BUILT_IN
