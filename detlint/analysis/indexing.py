@@ -19,7 +19,8 @@ _IMPORT = re.compile(
 _RENAMED = re.compile(r"(\w+)\s+as\s+(\w+)")
 _ASSIGNED_NAME = re.compile(r"[\n .](\w+) = (?:[\w.]*partial\(\s*)?[\w.]*\.(\w+)[ \t]*[,\n]")
 _SEARCH_PATH = re.compile(r"sys\.path\.(?:append|insert|extend)\((.*)")
-_QUOTED = re.compile(r"""["']/?([\w./-]+)["']""")
+# A folder, which may follow a placeholder for the file's own.
+_QUOTED = re.compile(r"""["'](?:%s|\{[^}]*\})?/?([\w./-]+)["']""")
 _GUARD = re.compile(
     r"""if\s*\(?\s*(?:__name__\s*(?:==|in)\s*\(?["']__main__|["']__main__["']\s*==)"""
 )

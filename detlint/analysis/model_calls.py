@@ -16,6 +16,7 @@ from detlint.analysis import (
     modes,
     ops,
     outputs,
+    surroundings,
     tensors,
 )
 from detlint.analysis.facts import Exposure, FreshLayer, ModeLayer, ModelCall
@@ -188,8 +189,20 @@ def _note_fresh_layer(run: Run, module: Holder, site: Site) -> None:
         return
     if not any(frame.is_forward for frame in building) and module.cls is not None:
         return
+    if _is_built_once(module):
+        return
     for layer in layers.mode_layers(run, module):
         kinds = [mode for mode, _ in modes.modes_of(layer.module, run.assumed)]
         if layer.is_certain and all(mode.kind == "train" and not mode.target for mode in kinds):
             run.facts.fresh_layers.append(FreshLayer(module, layer, site, tuple(run.stack)))
             return
+
+
+def _is_built_once(module: Instance) -> bool:
+    """Whether it is kept as an attribute on first use, as under `if self.norm is None`."""
+    assert module.built_in is not None
+    kept = re.fullmatch(r"self\.(\w+)", surroundings.target_text(module.built_in, module.site))
+    if kept is None:
+        return False
+    guards = surroundings.guards_text(module.built_in, module.site)
+    return re.search(rf"\b{kept[1]}\b|init|built|first", guards) is not None

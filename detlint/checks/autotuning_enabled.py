@@ -64,7 +64,9 @@ def _judge(run: Run, log: SwitchChanges, kind: SwitchKind, change: Change) -> Ob
         deliberate=is_choice,
         subject=change.spelling,
     )
-    return Observation(finding, is_open=not conflicts)
+    # A caller that gives the seed hides the test of it, which is what shows the mistake.
+    is_final = not is_choice and not conflicts and is_asked_to_repeat(run, change.assumed)
+    return Observation(finding, is_open=not conflicts and not is_final, is_final=is_final)
 
 
 def _conflicts(

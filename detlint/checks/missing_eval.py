@@ -10,7 +10,7 @@ from detlint.analysis.entries import Observation
 from detlint.analysis.facts import Exposure, ModelCall
 from detlint.analysis.formulas import atoms, needs_training
 from detlint.analysis.run import Run
-from detlint.analysis.values import Instance, Site
+from detlint.analysis.values import Holder, Instance, Site
 from detlint.checks.inference import evaluating_function, inference_sign
 from detlint.checks.story import Step, finding_at, last_call, says_it_is_deliberate
 from detlint.finding import Confidence, Fix
@@ -65,12 +65,7 @@ def _confidence(run: Run, call: ModelCall, exposure: Exposure, sign: str) -> Con
     if call.is_nested and not (mode.undid and layer.is_certain):
         return "low"
     # Two guesses, about the layers and about the purpose, are one too many.
-    if (
-        sign == "output"
-        and not layer.description
-        and isinstance(call.model, Instance)
-        and not call.model.maker
-    ):
+    if sign == "output" and not layer.description and _is_the_projects_own(call.model):
         return "low"
     is_settled = layer.is_certain and not mode.presumed and not call.is_nested
     return (
@@ -78,6 +73,10 @@ def _confidence(run: Run, call: ModelCall, exposure: Exposure, sign: str) -> Con
         if is_settled and sign in ("no-grad", "export") and not _belongs_to_subject(run, call)
         else "medium"
     )
+
+
+def _is_the_projects_own(model: Holder) -> bool:
+    return isinstance(model, Instance) and model.maker in ("", "torch.nn.Module")
 
 
 def _makes_a_test_flaky(call: ModelCall, exposure: Exposure) -> bool:
@@ -178,8 +177,11 @@ def _is_part_of_a_gan(run: Run, call: ModelCall, exposure: Exposure) -> bool:
         return False
     if not exposure.layer.is_random and suggests("sampler", call.name):
         return True
-    trained = [other.name for other in run.facts.model_calls if other.trained_when]
-    return any(suggests("adversary", name) for name in trained) and (
+    names = [other.name for other in run.facts.model_calls if other.trained_when]
+    if run.facts.backward_passes:
+        # A discriminator without a layer that depends on the mode leaves no call behind.
+        names += [one.cls.name for one in run.facts.instances if one.cls and one.is_module]
+    return any(suggests("adversary", name) for name in names) and (
         suggests("sampler", call.name)
         or (_trains(run, call) and not evaluating_function(run, call))
     )
