@@ -24,7 +24,10 @@ _SET_UP = re.compile(
 )
 _PUNCTUATION = re.compile(r"[()\[\]{},]")
 _KEYWORD = re.compile(r"(\w+)\s*=(?!=)\s*(.*)", re.DOTALL)
-_NO_RATE_IN_EVAL = re.compile(r"\(?\s*(?:[\w.]+ if self\.training else )?0(?:\.0*)?\s*\)?")
+_NO_RATE_IN_EVAL = re.compile(
+    r"(?:[\w.]+ if self\.training else )?0(?:\.0*)?|0(?:\.0*)? if not self\.training else [\w.]+"
+)
+_MODE = re.compile(r"(?:self|module)\.training")
 _VARIABLE = re.compile(r"(?<![\w.])[a-z_]\w*(?![\w=])")
 
 
@@ -62,7 +65,7 @@ def _is_guarded(entry: Dropout, signature: Signature, arguments: list[str]) -> b
     positional = [text for text, keyword in zip(arguments, keywords, strict=True) if not keyword]
     given = dict(zip(signature.positional, positional, strict=False))
     given |= {signature.keywords.get(match[1], ""): match[2] for match in keywords if match}
-    if entry.mode and entry.active and given.get(entry.mode) == "self.training":
+    if entry.mode and entry.active and _MODE.fullmatch(given.get(entry.mode, "")):
         return True
     rate = given.get(entry.rate, str(signature.defaults.get(entry.rate)))
     return bool(entry.rate and _NO_RATE_IN_EVAL.fullmatch(rate))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from detlint.analysis.index import FileIndex
 from detlint.analysis.layout import dotted_name, in_test_location
@@ -17,7 +18,8 @@ _IMPORT = re.compile(
     r"\n[ \t]*(?:from[ \t]*([\w.]+)[ \t]+)?import\b[ \t]*(\([^)]*\)|(?:[^\n;\\]|\\\n)+)"
 )
 _RENAMED = re.compile(r"(\w+)\s+as\s+(\w+)")
-_ASSIGNED_NAME = re.compile(r"[\n .](\w+) = (?:[\w.]*partial\(\s*)?[\w.]*\.(\w+)[ \t]*[,\n]")
+_ASSIGNED_NAME = re.compile(r" = (?:[\w.]*partial\(\s*)?([\w.]+)[ \t]*[,\n]")
+_LAST_WORD = re.compile(r"\w*\Z")
 _SEARCH_PATH = re.compile(r"sys\.path\.(?:append|insert|extend)\((.*)")
 # A folder, which may follow a placeholder for the file's own.
 _QUOTED = re.compile(r"""["'](?:%s|\{[^}]*\})?/?([\w./-]+)["']""")
@@ -38,7 +40,7 @@ def index_file(path: str, data: bytes, triggers: Triggers) -> FileIndex:
         return FileIndex(error=(error.reason, error.line, error.column))
     masked = outliner.masked
     index = FileIndex(chunks=outliner.chunks())
-    for module, names in _IMPORT.findall(f"\n{masked}"):
+    for module, names in _IMPORT.findall(_importing_code(index, masked)):
         listed = [
             part.split()[0] for part in re.sub(r"[()\\]", " ", names).split(",") if part.strip()
         ]
@@ -51,11 +53,7 @@ def index_file(path: str, data: bytes, triggers: Triggers) -> FileIndex:
     for chunk in index.chunks:
         if chunk.kind == "code":
             _note_top_level(index, chunk, text, masked, triggers)
-    for _, chunk in index.units():
-        is_shared = chunk.kind == "code" or chunk.name == "__init__"
-        if is_shared and not triggers.renamable.isdisjoint(chunk.words):
-            found = _ASSIGNED_NAME.findall(f"\n{masked[chunk.start : chunk.end]}")
-            index.aliases += [new for new, old in found if triggers.is_renamable(old)]
+    index.aliases += _assigned_aliases(index, masked, triggers)
     tops = (triggers.catalog.canonical(dotted).partition(".")[0] for dotted in index.imports)
     libraries = {*tops, *(dotted.partition(".")[0] for dotted in index.imports)}
     # Inside a library, its names are the project's own functions.
@@ -71,6 +69,26 @@ def index_file(path: str, data: bytes, triggers: Triggers) -> FileIndex:
         ),
     )
     return index
+
+
+def _importing_code(index: FileIndex, masked: str) -> str:
+    leaves = (chunk for _, chunk in index.units() if not chunk.members)
+    return "".join([f"\n{masked[c.start : c.end]}" for c in leaves if "import" in c.spelt])
+
+
+def _assigned_aliases(index: FileIndex, masked: str, triggers: Triggers) -> Iterator[str]:
+    """Names given to a function, as in `self.drop = F.dropout`, but not to `config.dropout`."""
+    imports = (c for c in index.chunks if c.kind == "import" or "import" in c.words)
+    imported = {name for chunk in imports for name in chunk.binds}
+    for _, chunk in index.units():
+        is_shared = chunk.kind == "code" or chunk.name == "__init__"
+        if not is_shared or triggers.renamable.isdisjoint(chunk.words):
+            continue
+        for match in _ASSIGNED_NAME.finditer(masked, chunk.start, chunk.end):
+            parts = match[1].split(".")
+            if (parts[0] in imported or "*" in imported) and triggers.is_renamable(parts[-1]):
+                target = _LAST_WORD.search(masked, max(match.start() - 80, 0), match.start())
+                yield from [target[0]] if target and target[0] else []
 
 
 def _own_names(path: str, index: FileIndex, triggers: Triggers) -> frozenset[str]:

@@ -77,21 +77,25 @@ class Planner:
                     modes = Interest.LOW_MODES if is_low else Interest.MODES
                     root = self._add(survey.at[path, start], bool(interest & modes), level=0)
                     root.is_only_for_low &= is_low
-        aliases = sorted({alias for index in survey.indexes.values() for alias in index.aliases})
-        survey.look_for(aliases)
+        self._plant_at_aliases()
+
+    def _plant_at_aliases(self) -> None:
+        """Adds the code that may call a library's function under another name."""
+        survey = self._survey
+        homes: dict[str, set[str]] = {}
         for path, index in survey.indexes.items():
             for alias in index.aliases:
-                for unit in survey.mentions(alias):
-                    is_in_sight = (
-                        unit.path == path
-                        or any(
-                            name.endswith(f".{alias}") or alias in name
-                            for name in survey.indexes[unit.path].imports
-                        )
-                        or path in survey.imports_of(unit.path)
-                    )
-                    if unit.chunk.kind in ("def", "code") and is_in_sight:
-                        self._add(unit, follows_modes=True, level=0).is_only_for_low = False
+                homes.setdefault(alias, set()).add(path)
+        survey.look_for(homes)
+        for alias, paths in homes.items():
+            for unit in survey.mentions(alias):
+                is_in_sight = (
+                    unit.path in paths
+                    or not paths.isdisjoint(survey.imports_of(unit.path))
+                    or any(n.endswith(f".{alias}") for n in survey.indexes[unit.path].imports)
+                )
+                if unit.chunk.kind in ("def", "code") and is_in_sight:
+                    self._add(unit, follows_modes=True, level=0).is_only_for_low = False
 
     def _add(
         self, unit: Unit, follows_modes: bool, level: int, towards: tuple[str, ...] = ()
@@ -182,9 +186,12 @@ def _question(root: Root, reachers: dict[str, list[Root]]) -> Question | None:
 def _is_open_question(root: Root, observation: Observation) -> bool:
     finding = observation.finding
     is_called_as_a_model = root.entry.name.endswith((".forward", ".__call__"))
-    if is_called_as_a_model and finding.code.startswith("DET2") and finding.confidence == "low":
-        # Who calls a pipeline that leaves the mode to its user is not worth finding out.
-        return False
+    if finding.code.startswith("DET2") and finding.confidence == "low":
+        # Who calls a pipeline that leaves the mode to its user is not worth finding out, and
+        # neither is a long chain of methods: a program that builds the model follows it anyway.
+        is_method = root.unit is not None and bool(root.unit.owner)
+        if is_called_as_a_model or (is_method and root.level > 0):
+            return False
     if is_called_as_a_model and finding.code.startswith("DET3") and root.level > 0:
         return False
     return observation.is_open

@@ -15,7 +15,7 @@ _PLAIN_VALUE = r" *(?::[^=\n]+)?= *(?:[\[{(]|(?:list|tuple|dict|[\w.]*OrderedDic
 _PLAIN_ATTRIBUTE = re.compile(rf"self\.(\w+){_PLAIN_VALUE}")
 _PLAIN_LOCAL = re.compile(_PLAIN_VALUE)
 _FROM_LOCAL = re.compile(r"self\.(\w+) *= *(\w+) *\n")
-_TAKEN_OUT = re.compile(r"(?:\bfor ([\w, ()]+) in|\n *([\w, ]+) =) ([^\n]*self\.[^\n]*)")
+_TAKEN_OUT = re.compile(r"(?:\bfor ([\w, ()]+) in|\n *(\w[\w, ]*) =) ([^\n]*self\.[^\n]*)")
 _ASSIGNED = re.compile(r"(?:[,:][^=\n(]*)? *=(?!=) *(.*)")
 _CALLED_VALUE = re.compile(r"(?:(?<![\w.])(?:self\.)?([a-z_]\w*)|[)\]])\(")
 
@@ -72,7 +72,7 @@ def _calls_items(method: Chunk, attributes: list[str], masked: str) -> bool:
     lines = [line for line in code.split("\n") if any(one in line for one in spelt)]
     if any("](" in line or "].forward(" in line for line in lines):
         return True
-    for looped, assigned, source in _TAKEN_OUT.findall(code):
+    for looped, assigned, source in _TAKEN_OUT.findall("\n".join(["", *lines])):
         targets = re.findall(r"\w+", looped + assigned)
         if any(one in source for one in spelt) and any(f"{t}(" in method.words for t in targets):
             return True

@@ -17,6 +17,8 @@ from detlint.syntax.outline import Chunk, spellings_of
 _IMPLICIT = ("__init__", "forward", "__call__")
 # A method name defined this rarely identifies its class.
 _RARE = 3
+# For this few names, searching the text is quicker than splitting it into words.
+_FEW_NAMES = 8
 
 
 class Unit(NamedTuple):
@@ -145,8 +147,10 @@ class Survey:
         self._mentions.update({name: [] for name in wanted.values()})
         if not wanted:
             return
-        words = frozenset(wanted)
-        for unit in self.units:
+        words, units = frozenset(wanted), self.units
+        if len(names := set(wanted.values())) <= _FEW_NAMES:
+            units = [unit for unit in units if any(map(unit.chunk.spelt.__contains__, names))]
+        for unit in units:
             for name in {wanted[word] for word in words.intersection(unit.chunk.spelt.split())}:
                 self._mentions[name].append(unit)
 

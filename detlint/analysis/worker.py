@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
 _MOST_LOADED_CHARACTERS = 30_000_000
-_OBJECTS_BETWEEN_COLLECTIONS = 600_000
+_OBJECTS_BETWEEN_COLLECTIONS = 1_500_000
 
 
 def serve(pipe: Connection, parents_end: Connection, setting: Setting) -> None:
