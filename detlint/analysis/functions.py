@@ -155,6 +155,11 @@ def _is_repetition(run: Run, frame: Frame, arguments: Arguments) -> bool:
         return False
     settings = tuple(_kind_of(run, value) for value in run.switches.values())
     key = (frame.file.path, frame.name, settings, *(_kind_of(run, value) for value in values))
+    # Only another module of the class, with its own options, can behave differently.
+    if frame.module is not None and frame.short_name == "forward":
+        if (key, frame.module) in run.visits:
+            return True
+        run.visits[key, frame.module] = 1
     run.visits[key] = run.visits.get(key, 0) + 1
     return run.visits[key] > _MOST_VISITS
 

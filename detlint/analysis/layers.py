@@ -124,6 +124,7 @@ def mode_layers(run: Run, model: Holder) -> list[ModeLayer]:
             pending += reversed([c for c in modes.children(run, module) if c not in unused])
         else:
             pending += [c for c in modes.children(run, module) if isinstance(c, Instance)]
+    run.steps_left -= len(seen) // 4
     return sorted(found, key=lambda layer: (not layer.is_certain, not layer.is_random))
 
 

@@ -47,15 +47,19 @@ def may_be_model(run: Run, value: Value) -> bool:
 
 
 def current_mode(module: Holder) -> Value:
-    return _inherited(module, module.cells.get(MODE, UNKNOWN_MODE))
+    mode: Value = module.cells.get(MODE, UNKNOWN_MODE)
+    if all(leaf is not INHERIT for leaf in leaves(mode)):
+        return mode
+    # Asked once for all cases, or a chain of owners would take exponential time.
+    return _inheriting(mode, current_mode(module.owner) if module.owner else UNKNOWN_MODE)
 
 
-def _inherited(module: Holder, mode: Value) -> Value:
-    if mode is INHERIT:
-        return current_mode(module.owner) if module.owner else UNKNOWN_MODE
-    if isinstance(mode, Gated) and any(leaf is INHERIT for leaf in leaves(mode)):
-        return join(mode.condition, _inherited(module, mode.yes), _inherited(module, mode.no))
-    return mode
+def _inheriting(mode: Value, inherited: Value) -> Value:
+    if isinstance(mode, Gated):
+        yes, no = _inheriting(mode.yes, inherited), _inheriting(mode.no, inherited)
+        is_same = yes is mode.yes and no is mode.no
+        return mode if is_same else join(mode.condition, yes, no)
+    return inherited if mode is INHERIT else mode
 
 
 def modes_of(module: Holder, assumed: Assumed) -> Iterator[tuple[Mode, Assumed]]:

@@ -305,10 +305,12 @@ class Imported(Value):
 
 def leaves(value: Value) -> Iterator[Value]:
     """Every value that `value` may be, whatever is assumed."""
-    if isinstance(value, Gated):
-        yield from leaves(value.yes)
-        yield from leaves(value.no)
-    else:
+    pending = [value]
+    while pending:
+        value = pending.pop()
+        while type(value) is Gated:
+            pending.append(value.no)
+            value = value.yes
         yield value
 
 
