@@ -154,7 +154,8 @@ def _is_repetition(run: Run, frame: Frame, arguments: Arguments) -> bool:
     if not any(one.is_forward for one in (frame, *run.stack)) or frame.short_name == "__init__":
         return False
     settings = tuple(_kind_of(run, value) for value in run.switches.values())
-    key = (frame.file.path, frame.name, settings, *(_kind_of(run, value) for value in values))
+    kinds = (_kind_of(run, value) for value in values)
+    key = (frame.file.path, frame.name, settings, needs_training(run.assumed), *kinds)
     # Only another module of the class, with its own options, can behave differently.
     if frame.module is not None and frame.short_name == "forward":
         if (key, frame.module) in run.visits:

@@ -184,12 +184,20 @@ def _confidence(
             return "low"
         if any(suggests_anywhere(run, one, use.stack) for one in ("augmentation", "training")):
             return "low"
+        if _perturbs_noise(run, use):
+            return "low"
         if _is_layer(use):
             return "medium" if _is_spelt_out(use) and _builds_a_model(run, use) else "low"
         return _confidence_in_a_function(run, use, is_rate_known, is_passed_on)
     if run.is_test and use.call.site.file.path == run.entry.path:
         return "low"
     return "high" if is_rate_known and not _left_to_callers(use) else "medium"
+
+
+def _perturbs_noise(run: Run, use: DropoutUse) -> bool:
+    """A sampler's noise is random before any dropout."""
+    first = _code_of_call(use).partition("(")[2].partition(",")[0]
+    return run.catalog.suggests("augmentation", first)
 
 
 def _builds_a_model(run: Run, use: DropoutUse) -> bool:

@@ -8,6 +8,7 @@ from detlint.analysis import modes
 from detlint.analysis.entries import Observation
 from detlint.analysis.facts import IdleSwitch
 from detlint.analysis.run import Run
+from detlint.analysis.surroundings import chunk_at
 from detlint.analysis.values import Instance, constant
 from detlint.checks.story import finding_at
 from detlint.finding import Confidence, Finding, Fix
@@ -48,6 +49,8 @@ def _assigned(run: Run, switch: IdleSwitch) -> Finding | None:
         switch.site.scope.endswith("__init__") or (flag is None and confidence != "high")
     ):
         confidence = "low"
+    if flag is None and _switches_parts_itself(run, switch):
+        confidence = "low"
     # Keras models have no mode to switch, and an unknown object may be one.
     if not model.is_module and not any(
         name.startswith("torch") for name in switch.site.file.index.imports
@@ -67,3 +70,10 @@ def _assigned(run: Run, switch: IdleSwitch) -> Finding | None:
         message=f"assigning `{name}.training` switches that module alone, not the layers in it",
         help=f"call `{call}`",
     )
+
+
+def _switches_parts_itself(run: Run, switch: IdleSwitch) -> bool:
+    """Whether the same function calls, on some part, a method such as `train(flag)`."""
+    chunk = chunk_at(switch.site.file.chunks, switch.site)
+    words = chunk.words if chunk and chunk.kind == "def" else ()
+    return any(word.endswith("(") and run.catalog.suggests("switch", word) for word in words)

@@ -65,8 +65,10 @@ def _confidence(run: Run, call: ModelCall, exposure: Exposure, sign: str) -> Con
     if call.is_nested and not (mode.undid and layer.is_certain):
         return "low"
     # Two guesses, about the layers and about the purpose, are one too many.
-    if sign == "output" and not layer.description and _is_the_projects_own(call.model):
-        return "low"
+    if not layer.description and _is_the_projects_own(call.model):
+        # Neither is a part that nothing was seen to build much of a sign.
+        if sign == "output" or layer.module.site is None:
+            return "low"
     is_settled = layer.is_certain and not mode.presumed and not call.is_nested
     return (
         "high"
@@ -91,6 +93,7 @@ def _is_evidently_evaluation(run: Run, call: ModelCall, sign: str) -> bool:
     if (
         name is None
         or call.trained_when
+        or run.catalog.suggests("stateless", call.name)
         or any(other.mode.kind == "eval" for other in call.exposures)
     ):
         return False
@@ -143,7 +146,9 @@ def _is_deliberate(run: Run, call: ModelCall, exposure: Exposure) -> bool:
         return True
     if call.is_repeated and call.is_measured_for_spread:
         return True
-    if _is_part_of_a_gan(run, call, exposure):
+    if suggests("exploration", exposure.layer.description) or _is_part_of_a_gan(
+        run, call, exposure
+    ):
         return True
     # The program offers the choice, as in `if eval_mode: model.eval()`.
     if any(suggests("mode-option", atom.label) for key in exposure.assumed for atom in atoms(key)):
@@ -162,6 +167,10 @@ def _is_deliberate(run: Run, call: ModelCall, exposure: Exposure) -> bool:
         and ((call.is_repeated and call.stack[-1].function) or call.is_discarded)
     ):
         return True
+    # A first pass without gradients in a training step, as gradient caching makes.
+    if is_switched_here and suggests("training", call.site.scope) and call.shown_at is None:
+        if _shares_input(run, call):
+            return True
     if call.trained_when or call.is_nested:
         # The output is part of a training step: fakes for a GAN, or targets from a momentum copy.
         is_copy = isinstance(call.model, Instance) and call.model.is_copy
@@ -193,6 +202,15 @@ def _trains(run: Run, call: ModelCall) -> bool:
         other.model is call.model
         and other.trained_when
         and any(e.gradients for e in other.exposures)
+        for other in run.facts.model_calls
+    )
+
+
+def _shares_input(run: Run, call: ModelCall) -> bool:
+    """Whether the same function trains on a call that is spelt the same."""
+    return any(
+        other.trained_when
+        and (other.site.scope, other.site.code) == (call.site.scope, call.site.code)
         for other in run.facts.model_calls
     )
 

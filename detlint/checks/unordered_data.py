@@ -10,6 +10,7 @@ from detlint.analysis.listener import listener_of
 from detlint.analysis.listeners.generators import Generators
 from detlint.analysis.listeners.order import Decision, Order, Orders, elements_of
 from detlint.analysis.run import Run
+from detlint.checks.intent import is_for_a_picture
 from detlint.checks.story import finding_at, suggests_anywhere
 from detlint.finding import CONFIDENCE_RANK, Confidence, Fix
 
@@ -43,6 +44,10 @@ def _confidence(run: Run, decision: Decision, others: list[Decision]) -> Confide
     if decides == "result" or in_test_location(order.site.file.path):
         return "low"
     if suggests_anywhere(run, "incidental", order.stack):
+        return "low"
+    if run.catalog.suggests("incidental", decision.site.scope) or is_for_a_picture(
+        run, decision.site
+    ):
         return "low"
     is_shuffled = any(other.decides == "shuffles" for other in others)
     # After a shuffle without a seed, the order is random whatever it began as.

@@ -75,8 +75,17 @@ def _confidence(run: Run, draw: Drawing, seeding: Seeding) -> Confidence:
         return "low"
     if draw.gives != "weights" and is_incidental(run, draw.site, draw.stack):
         return "low"
+    if _is_a_try_out(run, draw, seeding):
+        return "low"
     is_settled = weight > 1 and not draw.may_be_replaced and draw.generator != "keras"
     return "high" if is_settled and draw.loader is None and not draw.conditions else "medium"
+
+
+def _is_a_try_out(run: Run, draw: Drawing, seeding: Seeding) -> bool:
+    """A notebook that trains nothing, and seeds further down, does so for those cells alone."""
+    is_seeded_later = draw.generator in seeding.generators
+    trains = bool(run.facts.backward_passes) or draw.gives == "weights"
+    return run.entry.path.endswith(".ipynb") and is_seeded_later and not trains
 
 
 def _observe(run: Run, draw: Drawing, seeding: Seeding, confidence: Confidence) -> Observation:

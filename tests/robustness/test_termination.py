@@ -19,6 +19,15 @@ SHAPES = {
         "        self.left, self.right = Tree(m), Tree(m)\n"
         "def work(m):\n    Tree(m).train()\n"
     ),
+    "chain of owners under conditions": (
+        "def work(m):\n    part = unseen()\n"
+        + "".join(
+            f"    part = part.model\n    if a{n}:\n        if b{n}:\n            part.train()\n"
+            f"    elif c{n}:\n        part.eval()\n"
+            for n in range(60)
+        )
+        + "    with torch.no_grad():\n        part(m)\n    m.train()\n"
+    ),
     "module that holds itself": "def work(m):\n    m.me = m\n    m.all = [m, [m]]\n    m.train()\n",
     "list that holds itself": (
         "def work(m):\n    a = [m]\n    a.append(a)\n    for b in a:\n        a.append(b)\n"

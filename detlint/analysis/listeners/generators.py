@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from detlint.analysis import conditions, modes
-from detlint.analysis.formulas import Formula, decide
+from detlint.analysis.formulas import Formula, atoms, decide
 from detlint.analysis.library_call import LibraryCall
 from detlint.analysis.listener import Listener, listener_of
 from detlint.analysis.run import Frame, Run
@@ -111,7 +111,7 @@ class Generators(Listener):
             (self.skipped_on_gpu if is_skipped else self.seeded).add(name)
         self.perhaps_seeded.update(seeder.may_cover)
         if len(seeder.generators) == 1:
-            held = {formula: run.assumed[formula] for formula in open_conditions(run)}
+            held = {f: run.assumed[f] for f in open_conditions(run) if _is_about_the_device(run, f)}
             self._seeded_alone[seeder.generators[0]] = held
         if conditions.holds(run, seeder.fresh, call.bound, call.name) is not True:
             stack = tuple(run.stack)
@@ -156,6 +156,10 @@ class Generators(Listener):
             if is_unclear or not parts.isdisjoint(owners):
                 draw.may_be_replaced = True
                 draw.is_replaced |= not is_unclear and now <= draw.conditions
+
+
+def _is_about_the_device(run: Run, condition: Formula) -> bool:
+    return any(run.catalog.suggests("device-option", atom.label) for atom in atoms(condition))
 
 
 def _in_loop(run: Run) -> bool:

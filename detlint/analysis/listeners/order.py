@@ -257,14 +257,16 @@ class Orders(Listener):
             return
         self._unordered.put(result, orders)
         bounds = [constant(bound, ...) for bound in key.items.values]
-        if all(bound is None for bound in bounds[:2]):
+        whole = statement_text(run.frame, site)
+        is_only_shown = whole == site.code or whole.startswith(("print(", "display("))
+        if all(bound is None for bound in bounds[:2]) or is_only_shown:
             return
         if bounds[:2] == [..., ...] and run.frame.loops:
             self._decide(orders, "batches", site)
         # A head and a tail make a split, whatever they are called.
         ends = self._sliced.setdefault(orders[0], set())
         ends.update([bounds[0] is None] if bounds[:2] not in ([1, None], [None, 1]) else [])
-        statement = statement_text(run.frame, site).partition("[")[0] + site.code
+        statement = whole.partition("[")[0] + site.code
         meanings = ("training-data", "evaluation-data")
         if len(ends) > 1 or any(run.catalog.suggests(meaning, statement) for meaning in meanings):
             self._decide(orders, "splits", site)
