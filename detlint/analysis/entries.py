@@ -68,7 +68,7 @@ class Observation(NamedTuple):
     held_as: tuple[str, ...] = ()
     # Its class fills none of what it allocates, as one that only ever loads a checkpoint does.
     may_be_loaded: bool = False
-    # The model has neither loaded nor trained weights, as in a smoke test.
+    # Nothing was loaded or trained, as in a smoke test.
     may_be_trial: bool = False
 
 

@@ -61,7 +61,8 @@ def _observe(run: Run, seed: FreshSeed) -> Observation:
         subject=seed.call.name,
         deliberate=is_deliberate,
     )
-    return Observation(finding, is_final=True, depth=len(seed.stack))
+    is_trial = not (run.facts.backward_passes or run.facts.model_calls)
+    return Observation(finding, is_final=True, depth=len(seed.stack), may_be_trial=is_trial)
 
 
 def _handover(seed: FreshSeed) -> Site | None:

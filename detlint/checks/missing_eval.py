@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from detlint.analysis import definitions, modes
 from detlint.analysis.entries import Observation
 from detlint.analysis.facts import Exposure, ModelCall
-from detlint.analysis.formulas import atoms, needs_training
+from detlint.analysis.formulas import needs_training
 from detlint.analysis.run import Run
 from detlint.analysis.values import Holder, Instance, Site
+from detlint.checks.deliberate_train_mode import is_deliberately_in_train_mode
 from detlint.checks.inference import evaluating_function, inference_sign
-from detlint.checks.story import Step, finding_at, last_call, says_it_is_deliberate
+from detlint.checks.story import Step, finding_at, last_call
 from detlint.finding import Confidence, Fix
 
 
@@ -28,7 +29,7 @@ def check(run: Run) -> Iterator[Observation]:
 
 def _observe(run: Run, call: ModelCall, exposure: Exposure, sign: str) -> Observation:
     mode = exposure.mode
-    is_deliberate = _is_deliberate(run, call, exposure)
+    is_deliberate = is_deliberately_in_train_mode(run, call, exposure)
     confidence = "low" if is_deliberate else _confidence(run, call, exposure, sign)
     fix = _fix(run, call, exposure) if confidence != "low" else None
     finding = finding_at(
@@ -97,6 +98,9 @@ def _is_evidently_evaluation(run: Run, call: ModelCall, sign: str) -> bool:
         or any(other.mode.kind == "eval" for other in call.exposures)
     ):
         return False
+    # A function that switches other models has probably left this one out for having no mode.
+    if "eval(" in call.nearby_words and not any(e.layer.description for e in call.exposures):
+        return False
     imported = {dotted.partition(".")[0] for dotted in call.site.file.index.imports}
     frameworks = (imported & run.catalog.libraries.keys()) - {"numpy"}
     if sign == "evaluation" and frameworks and "torch" not in frameworks:
@@ -125,93 +129,20 @@ def _may_be_prepared_by_a_sibling(run: Run, call: ModelCall, exposure: Exposure)
         return False
     ran = {name.rpartition(".")[2] for name in (*run.reached, run.entry.name)}
     suggests = run.catalog.suggests
+    # A base class calls its hooks from code that has switched, as a training loop's validation has.
+    name = run.entry.name.rpartition(".")[2]
+    is_hook = any(c.name == name for base in subject.cls.order[1:] for c in base.scope.members)
     return any(
         not chunk.words.isdisjoint(("eval(", "self.eval("))
         and chunk.name not in ran
         and (
-            chunk.name == "eval"
+            is_hook
+            or chunk.name == "eval"
             or "for" not in chunk.words
             or not suggests("whole-evaluation", chunk.name)
         )
-        and not suggests("training", chunk.name)
+        and (is_hook or not suggests("training", chunk.name))
         for chunk in definitions.method_chunks(subject.cls)
-    )
-
-
-def _is_deliberate(run: Run, call: ModelCall, exposure: Exposure) -> bool:
-    mode, suggests = exposure.mode, run.catalog.suggests
-    if mode.selective or says_it_is_deliberate(run, call.site, call.stack):
-        return True
-    if mode.site and mode.target and suggests("deliberate", mode.site.scope):
-        return True
-    if call.is_repeated and call.is_measured_for_spread:
-        return True
-    if suggests("exploration", exposure.layer.description) or _is_part_of_a_gan(
-        run, call, exposure
-    ):
-        return True
-    # The program offers the choice, as in `if eval_mode: model.eval()`.
-    if any(suggests("mode-option", atom.label) for key in exposure.assumed for atom in atoms(key)):
-        return True
-    is_switched_here = (
-        mode.site is not None
-        and mode.target is not None
-        and mode.undid is None
-        and mode.site.scope == call.site.scope
-        and mode.site.file is call.site.file
-    )
-    # Sampling on purpose, or a pass that only updates BatchNorm's statistics.
-    if (
-        is_switched_here
-        and not _trains(run, call)
-        and ((call.is_repeated and call.stack[-1].function) or call.is_discarded)
-    ):
-        return True
-    # A first pass without gradients in a training step, as gradient caching makes.
-    if is_switched_here and suggests("training", call.site.scope) and call.shown_at is None:
-        if _shares_input(run, call):
-            return True
-    if call.trained_when or call.is_nested:
-        # The output is part of a training step: fakes for a GAN, or targets from a momentum copy.
-        is_copy = isinstance(call.model, Instance) and call.model.is_copy
-        is_trained_too = _trains(run, call) or (is_switched_here and mode.target is call.model)
-        return mode.undid is None and (is_trained_too or is_copy or suggests("momentum", call.name))
-    return False
-
-
-def _is_part_of_a_gan(run: Run, call: ModelCall, exposure: Exposure) -> bool:
-    """GANs are sampled in train mode by custom: pix2pix takes its noise from dropout."""
-    suggests = run.catalog.suggests
-    if call.is_export:
-        return False
-    if not exposure.layer.is_random and suggests("sampler", call.name):
-        return True
-    names = [other.name for other in run.facts.model_calls if other.trained_when]
-    if run.facts.backward_passes:
-        # A discriminator without a layer that depends on the mode leaves no call behind.
-        names += [one.cls.name for one in run.facts.instances if one.cls and one.is_module]
-    return any(suggests("adversary", name) for name in names) and (
-        suggests("sampler", call.name)
-        or (_trains(run, call) and not evaluating_function(run, call))
-    )
-
-
-def _trains(run: Run, call: ModelCall) -> bool:
-    """Whether the same model is also called with gradients, for a backward pass."""
-    return any(
-        other.model is call.model
-        and other.trained_when
-        and any(e.gradients for e in other.exposures)
-        for other in run.facts.model_calls
-    )
-
-
-def _shares_input(run: Run, call: ModelCall) -> bool:
-    """Whether the same function trains on a call that is spelt the same."""
-    return any(
-        other.trained_when
-        and (other.site.scope, other.site.code) == (call.site.scope, call.site.code)
-        for other in run.facts.model_calls
     )
 
 

@@ -21,6 +21,8 @@ def check(run: Run) -> Iterator[Observation]:
                 continue
             if not is_trained(call, exposure) or not _is_meant_to_train(run, call, calls[:index]):
                 continue
+            if run.catalog.suggests("frozen", call.name):
+                continue
             validation = _validation_before(
                 run, exposure, [c for c in calls[:index] if c.site != call.site]
             )

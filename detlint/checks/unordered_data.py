@@ -49,6 +49,8 @@ def _confidence(run: Run, decision: Decision, others: list[Decision]) -> Confide
         run, decision.site
     ):
         return "low"
+    if decides in ("batches", "samples") and _only_predicts(run, order):
+        return "low"
     is_shuffled = any(other.decides == "shuffles" for other in others)
     # After a shuffle without a seed, the order is random whatever it began as.
     is_random = is_shuffled and not listener_of(run, Generators).seedings
@@ -57,6 +59,11 @@ def _confidence(run: Run, decision: Decision, others: list[Decision]) -> Confide
     if order.kind == "set" and elements_of(run, order) == "unknown":
         return "medium" if decides in ("labels", "groups") else "low"
     return "high" if decides in ("labels", "pairs") and order.kind != "set" else "medium"
+
+
+def _only_predicts(run: Run, order: Order) -> bool:
+    script = order.site.file.stem.rpartition("/")[2]
+    return run.catalog.suggests("predicting", script) and not run.facts.backward_passes
 
 
 def _observe(run: Run, confidence: Confidence, decision: Decision) -> Observation:

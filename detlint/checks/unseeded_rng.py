@@ -11,6 +11,7 @@ from detlint.analysis.listeners.data_sets import DataSets
 from detlint.analysis.listeners.entropy import FreshSeeds
 from detlint.analysis.listeners.generators import Drawing, Generators, Seeding, generator_entry
 from detlint.analysis.run import Run
+from detlint.catalog.schema_randomness import Loader
 from detlint.checks.intent import is_incidental
 from detlint.checks.story import Step, finding_at
 from detlint.finding import CONFIDENCE_RANK, Confidence
@@ -82,10 +83,13 @@ def _confidence(run: Run, draw: Drawing, seeding: Seeding) -> Confidence:
 
 
 def _is_a_try_out(run: Run, draw: Drawing, seeding: Seeding) -> bool:
-    """A notebook that trains nothing, and seeds further down, does so for those cells alone."""
-    is_seeded_later = draw.generator in seeding.generators
-    trains = bool(run.facts.backward_passes) or draw.gives == "weights"
-    return run.entry.path.endswith(".ipynb") and is_seeded_later and not trains
+    """Whether a draw before the seed only shows something, and the seed is in time for the rest."""
+    if draw.generator not in seeding.generators or draw.gives == "weights":
+        return False
+    if run.catalog.find(Loader, draw.subject):
+        # A look at a batch. Each later pass shuffles anew.
+        return not seeding.follows_training
+    return run.entry.path.endswith(".ipynb") and not run.facts.backward_passes
 
 
 def _observe(run: Run, draw: Drawing, seeding: Seeding, confidence: Confidence) -> Observation:

@@ -63,6 +63,10 @@ def _confidence(run: Run, use: OpUse) -> Confidence | None:
 def _prepares_data(run: Run, use: OpUse) -> bool:
     """Whether names show code that no gradient flows through, such as a checkpoint's conversion."""
     is_layer = "module" in run.catalog.roles(use.spelling)
+    first_argument = use.site.code.partition("(")[2].partition(",")[0]
+    if not is_layer and first_argument.isidentifier():
+        if run.catalog.suggests("ground-truth", first_argument):
+            return True
     if is_layer or any(frame.is_forward for frame in use.stack):
         return False
     if any(frame.short_name == "__init__" for frame in use.stack):

@@ -26,6 +26,7 @@ class Seeding(NamedTuple):
     # For a generator object: the global generators that its seed speaks for.
     stands_for: tuple[str, ...] | None = None
     is_in_loop: bool = False
+    follows_training: bool = False
 
 
 @dataclass(eq=False)
@@ -114,8 +115,11 @@ class Generators(Listener):
             held = {f: run.assumed[f] for f in open_conditions(run) if _is_about_the_device(run, f)}
             self._seeded_alone[seeder.generators[0]] = held
         if conditions.holds(run, seeder.fresh, call.bound, call.name) is not True:
-            stack = tuple(run.stack)
-            self.seedings.append(Seeding(seeder.generators, call.site, stack, None, _in_loop(run)))
+            seeding = Seeding(seeder.generators, call.site, tuple(run.stack))
+            has_trained = bool(run.facts.backward_passes)
+            self.seedings.append(
+                seeding._replace(is_in_loop=_in_loop(run), follows_training=has_trained)
+            )
 
     def _note_rebuilt(self, site: Site) -> None:
         calls = [frame.call for frame in self.run.stack]

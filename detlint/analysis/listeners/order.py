@@ -334,7 +334,11 @@ class Orders(Listener):
             return "samples"
         is_indexed = re.search(rf"{attribute}\[[^\d\]-]", everything)
         has_items = definitions.find_member(self.run, owner.cls, "__getitem__") is not None
-        return "samples" if is_indexed and has_items else None
+        # A container of the project's own, with no base, is a data set only if it is named so.
+        is_data = any(base != "builtins.object" for base in owner.cls.library_bases)
+        is_data |= owner.cls.has_unknown_base
+        is_data |= any(self.run.catalog.suggests("data-set", c.name) for c in owner.cls.order)
+        return "samples" if is_indexed and has_items and is_data else None
 
 
 def _is_a_dict(value: Value) -> bool:
