@@ -115,6 +115,8 @@ class FreshLayer(NamedTuple):
     layer: ModeLayer
     call: Site
     stack: tuple[Frame, ...]
+    # It runs only for a caller that sets a flag, which is off by default.
+    is_opt_in: bool
 
 
 class IdleSwitch(NamedTuple):

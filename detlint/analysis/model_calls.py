@@ -194,7 +194,10 @@ def _note_fresh_layer(run: Run, module: Holder, site: Site) -> None:
     for layer in layers.mode_layers(run, module):
         kinds = [mode for mode, _ in modes.modes_of(layer.module, run.assumed)]
         if layer.is_certain and all(mode.kind == "train" and not mode.target for mode in kinds):
-            run.facts.fresh_layers.append(FreshLayer(module, layer, site, tuple(run.stack)))
+            is_opt_in = surroundings.is_behind_a_flag(run.frame, site)
+            run.facts.fresh_layers.append(
+                FreshLayer(module, layer, site, tuple(run.stack), is_opt_in)
+            )
             return
 
 

@@ -75,6 +75,23 @@ def guards_text(frame: Frame, site: Site) -> str:
     return " ".join(text_of(site, test) for test in tests)
 
 
+def is_behind_a_flag(frame: Frame, site: Site) -> bool:
+    """Whether a place is in the body of `if flag:`, for a parameter that defaults to False."""
+    node = frame.function.node if frame.function else None
+    flags = {
+        parameter.name
+        for parameter in (node.parameters if node else ())
+        if isinstance(parameter.default, ir.Constant) and parameter.default.value is False
+    }
+    return any(
+        text_of(site, test) in flags and body[0].start <= site.start < body[-1].end
+        for statement in statements_around(frame, site)
+        if isinstance(statement, ir.If)
+        for test, body in zip(statement.tests, statement.bodies, strict=False)
+        if body
+    )
+
+
 def target_text(frame: Frame, site: Site) -> str:
     """What a value goes by: its statement's targets, or the function that returns it."""
     statement = next(reversed(statements_around(frame, site)), None)

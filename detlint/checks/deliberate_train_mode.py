@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from detlint.analysis.facts import Exposure, ModelCall
 from detlint.analysis.formulas import atoms
 from detlint.analysis.run import Run
@@ -9,12 +11,16 @@ from detlint.analysis.values import Instance
 from detlint.checks.inference import evaluating_function
 from detlint.checks.story import says_it_is_deliberate
 
+_LOOP = re.compile(r"\n\s*(?:for|while) ")
+_NEARBY = 300
+
 
 def is_deliberately_in_train_mode(run: Run, call: ModelCall, exposure: Exposure) -> bool:
     return (
         _says_so(run, call, exposure)
         or (call.is_repeated and call.is_measured_for_spread)
         or _is_part_of_a_gan(run, call, exposure)
+        or _is_asked_for_by_a_method(run, call, exposure)
         or _samples_or_recalibrates(run, call, exposure)
         or _is_part_of_a_training_step(run, call, exposure)
     )
@@ -61,6 +67,19 @@ def _is_switched_here(call: ModelCall, exposure: Exposure) -> bool:
     )
 
 
+def _is_asked_for_by_a_method(run: Run, call: ModelCall, exposure: Exposure) -> bool:
+    """A method that neither trains nor evaluates has no other reason to call `train()`."""
+    switched = exposure.mode.site if exposure.mode.target and not exposure.mode.undid else None
+    if switched is None or evaluating_function(run, call) or _trains(run, call):
+        return False
+    return any(
+        frame.receiver is not None
+        and (frame.file, frame.name) == (switched.file, switched.scope)
+        and not run.catalog.suggests("training", frame.short_name)
+        for frame in call.stack
+    )
+
+
 def _samples_or_recalibrates(run: Run, call: ModelCall, exposure: Exposure) -> bool:
     """Sampling on purpose, or a pass that only updates BatchNorm's statistics."""
     if not _is_switched_here(call, exposure):
@@ -86,19 +105,26 @@ def _is_part_of_a_training_step(run: Run, call: ModelCall, exposure: Exposure) -
     # The output is trained on: fakes for a GAN, or targets from a momentum copy.
     is_copy = isinstance(call.model, Instance) and call.model.is_copy
     is_trained_too = _trains(run, call) or (is_switched_here and mode.target is call.model)
-    return mode.undid is None and (is_trained_too or is_copy or suggests("momentum", call.name))
+    if suggests("momentum", call.name) and (
+        mode.undid is None or mode.undid.target is not call.model
+    ):
+        return True
+    return mode.undid is None and (is_trained_too or is_copy)
 
 
 def _belong_together(run: Run, call: ModelCall, exposure: Exposure, trained: ModelCall) -> bool:
-    """Whether a call caches the features of one that is trained on, or is logged beside it."""
+    """Whether a call caches or logs something for the batch that another is trained on."""
     site, other = call.site, trained.site
     if not trained.trained_when or other.file is not site.file or other.scope != site.scope:
         return False
-    if not exposure.gradients:
-        return call.shown_at is None and other.code == site.code
-    between = site.file.text.code[other.end : site.start]
-    is_next = other.end < site.start and between.count("\n") == 1
-    return is_next and not run.catalog.suggests("evaluation-data", site.code)
+    if not exposure.gradients and call.shown_at is None and other.code == site.code:
+        return True
+    # Validation has a loop of its own, or names its data.
+    code = site.file.text.code
+    between = code[min(site.start, other.start) : max(site.start, other.start)]
+    nearby = code[max(site.start - _NEARBY, 0) : site.end + _NEARBY]
+    is_apart = _LOOP.search(between) or run.catalog.suggests("evaluation-data", nearby)
+    return site != other and not is_apart
 
 
 def _trains(run: Run, call: ModelCall) -> bool:

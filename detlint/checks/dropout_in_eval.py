@@ -9,6 +9,7 @@ from detlint.analysis import model_classes
 from detlint.analysis.entries import Observation
 from detlint.analysis.facts import DropoutUse
 from detlint.analysis.run import Frame, Run
+from detlint.analysis.surroundings import is_behind_a_flag
 from detlint.analysis.values import Const, External, Function, Instance, Unknown, Value, constant
 from detlint.checks.story import finding_at, last_call, says_it_is_deliberate, suggests_anywhere
 from detlint.finding import Confidence, Fix
@@ -41,7 +42,7 @@ def _observe(run: Run, use: DropoutUse, rates: list[Value]) -> Observation:
     is_deliberate = _is_deliberate(run, use, model)
     is_passed_on = any(isinstance(rate, Unknown) and rate.is_given for rate in rates)
     is_low = is_deliberate or _may_be_guarded(run, use, rates)
-    if _left_to_callers(use) and not _default_is_used(run, use):
+    if (_left_to_callers(use) and not _default_is_used(run, use)) or _is_off_by_default(use, rates):
         is_low = is_passed_on = True
     finding = finding_at(
         use.call.site,
@@ -73,6 +74,14 @@ def _is_layer(use: DropoutUse) -> bool:
 def _left_to_callers(use: DropoutUse) -> Unknown | None:
     """The mode argument, if it is a parameter that is on only by default."""
     return next((flag for flag in use.flags if isinstance(flag, Unknown)), None)
+
+
+def _is_off_by_default(use: DropoutUse, rates: list[Value]) -> bool:
+    """Whether the rate is a parameter of the model's method, and is 0 unless a caller sets it."""
+    is_optional = [
+        isinstance(r, Unknown) and r.is_given and constant(r.default) == 0 for r in rates
+    ]
+    return use.stack[-1].module is not None and bool(use.entry.mode and rates) and all(is_optional)
 
 
 def _default_is_used(run: Run, use: DropoutUse) -> bool:
@@ -133,6 +142,9 @@ def _is_deliberate(run: Run, use: DropoutUse, model: Instance | None) -> bool:
     owner = model.cls.name if model and model.cls else ""
     return (
         use.is_opt_in
+        or is_behind_a_flag(use.stack[-1], use.call.site)
+        # A self-supervised objective perturbs its targets, which no prediction reads.
+        or (not use.gradients and suggests("objective", _first_argument(use)))
         or any(suggests("deliberate", name) for name in (owner, *use.guards))
         or says_it_is_deliberate(run, use.call.site, use.stack)
     )
@@ -196,8 +208,11 @@ def _confidence(
 
 def _perturbs_noise(run: Run, use: DropoutUse) -> bool:
     """A sampler's noise is random before any dropout."""
-    first = _code_of_call(use).partition("(")[2].partition(",")[0]
-    return run.catalog.suggests("augmentation", first)
+    return run.catalog.suggests("augmentation", _first_argument(use))
+
+
+def _first_argument(use: DropoutUse) -> str:
+    return _code_of_call(use).partition("(")[2].partition(",")[0]
 
 
 def _builds_a_model(run: Run, use: DropoutUse) -> bool:

@@ -70,6 +70,8 @@ def _confidence(run: Run, call: ModelCall, exposure: Exposure, sign: str) -> Con
         # Neither is a part that nothing was seen to build much of a sign.
         if sign == "output" or layer.module.site is None:
             return "low"
+    if sign == "output" and _is_a_first_try(run, call):
+        return "low"
     is_settled = layer.is_certain and not mode.presumed and not call.is_nested
     return (
         "high"
@@ -80,6 +82,19 @@ def _confidence(run: Run, call: ModelCall, exposure: Exposure, sign: str) -> Con
 
 def _is_the_projects_own(model: Holder) -> bool:
     return isinstance(model, Instance) and model.maker in ("", "torch.nn.Module")
+
+
+def _is_a_first_try(run: Run, call: ModelCall) -> bool:
+    """Whether a program prints the output of fresh weights, and trains only further down."""
+    facts = run.facts
+    if call.site.scope or call.is_compared or not _is_the_projects_own(call.model):
+        return False
+    earlier = facts.model_calls[: facts.model_calls.index(call)]
+    has_weights = any(model is call.model for model, _ in facts.loaded) or any(
+        other.trained_when and other.model is call.model for other in earlier
+    )
+    is_printed_whole = call.site.file.text.code.endswith("print(", 0, call.site.start)
+    return is_printed_whole and bool(facts.backward_passes) and not has_weights
 
 
 def _makes_a_test_flaky(call: ModelCall, exposure: Exposure) -> bool:

@@ -13,8 +13,8 @@ from detlint.checks.story import finding_at, says_it_is_deliberate
 
 
 def check(run: Run) -> Iterator[Observation]:
-    for module, layer, call, stack in run.facts.fresh_layers:
-        is_deliberate = says_it_is_deliberate(run, module.site, stack)
+    for module, layer, call, stack, is_opt_in in run.facts.fresh_layers:
+        is_deliberate = is_opt_in or says_it_is_deliberate(run, module.site, stack)
         finding = finding_at(
             module.site,
             "DET303",

@@ -16,6 +16,9 @@ from detlint.checks.intent import is_incidental
 from detlint.checks.story import Step, finding_at
 from detlint.finding import CONFIDENCE_RANK, Confidence
 
+# In a notebook, cells with this many lines between them are about different things.
+_FAR_APART = 200
+
 
 def check(run: Run) -> Iterator[Observation]:
     generators = listener_of(run, Generators)
@@ -56,7 +59,10 @@ def _weight(run: Run, seeding: Seeding, draw: Drawing) -> int:
     functions = [frame for frame in seeding.stack if frame.function]
     is_named = any(run.catalog.suggests("seeding", frame.short_name) for frame in functions)
     # Data set classes and helpers in other files often fix one split, and mean no more by it.
-    is_local = bool(functions) and seeding.site.file.path != run.entry.path
+    is_named |= not functions and run.catalog.suggests(
+        "set-up-module", seeding.site.file.stem.rpartition("/")[2]
+    )
+    is_local = seeding.site.file.path != run.entry.path
     is_local |= any(run.catalog.suggests("one-purpose", frame.name) for frame in functions)
     if is_local and not is_named and not _seeds_several(run, seeding):
         return 0
@@ -89,7 +95,9 @@ def _is_a_try_out(run: Run, draw: Drawing, seeding: Seeding) -> bool:
     if run.catalog.find(Loader, draw.subject):
         # A look at a batch. Each later pass shuffles anew.
         return not seeding.follows_training
-    return run.entry.path.endswith(".ipynb") and not run.facts.backward_passes
+    lines_apart = seeding.site.place.line - draw.site.place.line
+    is_unrelated = not run.facts.backward_passes or lines_apart > _FAR_APART
+    return run.entry.path.endswith(".ipynb") and is_unrelated and not draw.site.scope
 
 
 def _observe(run: Run, draw: Drawing, seeding: Seeding, confidence: Confidence) -> Observation:

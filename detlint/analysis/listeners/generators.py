@@ -87,7 +87,7 @@ class Generators(Listener):
                     self.postponed.append(drawing(run, entry, call, result))
                 elif not self.is_seeded(entry.generator):
                     self.judge(drawing(run, entry, call, result))
-                elif self.unseeded and entry.gives == "weights":
+                elif self.unseeded and (entry.gives == "weights" or _builds_a_module(run)):
                     self._note_rebuilt(call.site)
 
     def called_method(
@@ -164,6 +164,10 @@ class Generators(Listener):
 
 def _is_about_the_device(run: Run, condition: Formula) -> bool:
     return any(run.catalog.suggests("device-option", atom.label) for atom in atoms(condition))
+
+
+def _builds_a_module(run: Run) -> bool:
+    return any(frame.module and frame.short_name == "__init__" for frame in run.stack)
 
 
 def _in_loop(run: Run) -> bool:

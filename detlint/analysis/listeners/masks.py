@@ -24,6 +24,7 @@ _THRESHOLDS = ("LessThan", "LessThanEqual", "GreaterThan", "GreaterThanEqual")
 _APPLYING = ("mul", "mul_", "multiply", "masked_fill", "masked_fill_", "where")
 _NOT_BY_HAND = ("weights", "dropout")
 _GUARDED_LINE = re.compile(r"if self\.training(?: and (?!.* or ).*)?:\n.*")
+_SCALED = re.compile(r" *\*")
 _FORWARD = ("forward", "call")
 
 
@@ -99,6 +100,9 @@ class Masks(Listener):
         if forward is None and (run.entry.is_program or run.is_test):
             return None
         if any(frame.short_name == "__init__" for frame in run.stack) or not self._may_be_in_eval():
+            return None
+        if not call.arguments.values() and _SCALED.match(call.site.file.text.code, call.site.end):
+            # One scaled number is a random rate, not a mask.
             return None
         guards = [atom.label for formula in open_conditions(run) for atom in atoms(formula)]
         draw = EvalDraw(call, tuple(run.stack), forward, guards, entry.gives == "uniform")
