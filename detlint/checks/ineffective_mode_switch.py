@@ -49,7 +49,7 @@ def _assigned(run: Run, switch: IdleSwitch) -> Finding | None:
         switch.site.scope.endswith("__init__") or (flag is None and confidence != "high")
     ):
         confidence = "low"
-    if flag is None and _switches_parts_itself(run, switch):
+    if (flag is None and _switches_parts_itself(run, switch)) or _is_also_switched(switch, flag):
         confidence = "low"
     # Keras models have no mode to switch, and an unknown object may be one.
     if not model.is_module and not any(
@@ -77,3 +77,13 @@ def _switches_parts_itself(run: Run, switch: IdleSwitch) -> bool:
     chunk = chunk_at(switch.site.file.chunks, switch.site)
     words = chunk.words if chunk and chunk.kind == "def" else ()
     return any(word.endswith("(") and run.catalog.suggests("switch", word) for word in words)
+
+
+def _is_also_switched(switch: IdleSwitch, flag: object) -> bool:
+    """Whether the same function, or top level, also makes the call that the assignment means."""
+    site = switch.site
+    chunk = chunk_at(site.file.chunks, site)
+    start, end = (chunk.start, chunk.end) if chunk and chunk.kind == "def" else (site.start, None)
+    meant = f"{switch.receiver.code}.{'train' if flag else 'eval'}()"
+    lines = site.file.text.code[start:end].split("\n")
+    return isinstance(flag, bool) and any(line.strip() == meant for line in lines)

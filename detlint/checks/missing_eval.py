@@ -9,12 +9,16 @@ from detlint.analysis import definitions, modes
 from detlint.analysis.entries import Observation
 from detlint.analysis.facts import Exposure, ModelCall
 from detlint.analysis.formulas import needs_training
+from detlint.analysis.layout import in_test_location
 from detlint.analysis.run import Run
 from detlint.analysis.values import Holder, Instance, Site
 from detlint.checks.deliberate_train_mode import is_deliberately_in_train_mode
 from detlint.checks.inference import evaluating_function, inference_sign
 from detlint.checks.story import Step, finding_at, last_call
 from detlint.finding import Confidence, Fix
+
+# A parameter that is named like this is a class, and calling it builds a model.
+_CLASS_NAME = re.compile(r"[A-Z][A-Za-z0-9]{2,}")
 
 
 def check(run: Run) -> Iterator[Observation]:
@@ -56,7 +60,11 @@ def _confidence(run: Run, call: ModelCall, exposure: Exposure, sign: str) -> Con
     mode, layer = exposure.mode, exposure.layer
     if mode.kind == "unknown" or _may_be_prepared_by_a_sibling(run, call, exposure):
         return "low"
-    if run.is_test and not _makes_a_test_flaky(call, exposure):
+    is_in_a_test = run.is_test or (
+        in_test_location(run.entry.path)
+        and any(f.short_name.startswith("test_") for f in call.stack)
+    )
+    if is_in_a_test and not _makes_a_test_flaky(call, exposure):
         return "low"
     # The caller asked for train mode, as in `export(model, training=True)`.
     if mode.target is not None and needs_training(exposure.assumed):
@@ -110,6 +118,7 @@ def _is_evidently_evaluation(run: Run, call: ModelCall, sign: str) -> bool:
         name is None
         or call.trained_when
         or run.catalog.suggests("stateless", call.name)
+        or _CLASS_NAME.fullmatch(call.name)
         or any(other.mode.kind == "eval" for other in call.exposures)
     ):
         return False
@@ -129,6 +138,11 @@ def _is_evidently_evaluation(run: Run, call: ModelCall, sign: str) -> bool:
         and "step" not in name
         and not name.startswith("_")
     )
+    if not any(exposure.layer.description for exposure in call.exposures):
+        # A class that never switches its model probably has one without a mode.
+        methods = definitions.method_chunks(subject.cls)
+        if all(method.words.isdisjoint(("train(", "eval(")) for method in methods):
+            return False
     chunk = next(frame.chunk for frame in call.stack if frame.short_name == name)
     return (
         is_whole and not subject.cls.has_unknown_base and chunk is not None and "for" in chunk.words

@@ -17,6 +17,9 @@ from detlint.analysis.tags import spelt
 from detlint.checks.story import finding_at, last_call, says_it_is_deliberate, suggests_anywhere
 from detlint.finding import Confidence
 
+# `mask * a + (1 - mask) * b` chooses between two versions, and drops nothing.
+_BLEND = re.compile(r"\(1(?:\.0?)? - \w*mask\w*\)")
+
 
 def check(run: Run) -> Iterator[Observation]:
     for draw in listener_of(run, Masks).draws:
@@ -90,10 +93,13 @@ def _dropout_confidence(run: Run, draw: EvalDraw) -> Confidence:
     frames = frames[frames.index(inner) :]
     if suggests("objective-mask", names) or suggests_anywhere(run, "objective-mask", frames):
         return "low"
-    if suggests_anywhere(run, "augmentation", frames):
+    # Indices that are picked, not masked, are mostly the views of a contrastive objective.
+    is_picked = not draw.threshold and suggests("picking", draw.call.name.rpartition(".")[2])
+    if is_picked or suggests_anywhere(run, "augmentation", frames):
         return "low"
     if not _is_named_dropout(run, draw) and (
         draw.is_tested
+        or _BLEND.search(_code_of(draw.stack[-1]))
         or suggests("objective-mask", _code_of(inner))
         or suggests("augmentation", inner.file.path.rpartition("/")[2])
     ):
