@@ -13,7 +13,7 @@ from detlint.analysis.listeners.generators import Generators
 from detlint.analysis.run import Run
 from detlint.analysis.surroundings import guards_text, target_text
 from detlint.analysis.values import Site, constant
-from detlint.checks.intent import is_incidental
+from detlint.checks.intent import is_for_a_search, is_incidental
 from detlint.checks.story import Step, finding_at, last_call
 from detlint.finding import Confidence
 from detlint.syntax import ir
@@ -95,6 +95,8 @@ def _confidence(run: Run, seed: FreshSeed) -> Confidence:
         return "low"
     is_test_helper = "testing" in site.file.stem.rpartition("/")[2].split("_")
     if is_test_helper or is_incidental(run, site, seed.stack):
+        return "low"
+    if is_for_a_search(run, site):
         return "low"
     seedings = listener_of(run, Generators).seedings
     if _is_given_none(seed):

@@ -38,3 +38,9 @@ def is_for_a_picture(run: Run, site: Site) -> bool:
     code = site.file.text.code
     following = " ".join(code[site.start : site.start + _NEARBY].split("\n")[:_LINES_NEARBY])
     return suggests("plotting", following) and not suggests("learning", following)
+
+
+def is_for_a_search(run: Run, site: Site) -> bool:
+    """Whether the lines just above speak of a search for hyperparameters."""
+    above = site.file.text.code[max(site.start - _NEARBY, 0) : site.start].split("\n")[-5:]
+    return run.catalog.suggests("searching", " ".join(above))

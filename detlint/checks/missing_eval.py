@@ -66,6 +66,8 @@ def _confidence(run: Run, call: ModelCall, exposure: Exposure, sign: str) -> Con
     )
     if is_in_a_test and not _makes_a_test_flaky(call, exposure):
         return "low"
+    if _switches_if_training(call):
+        return "low"
     # The caller asked for train mode, as in `export(model, training=True)`.
     if mode.target is not None and needs_training(exposure.assumed):
         return "low"
@@ -90,6 +92,20 @@ def _confidence(run: Run, call: ModelCall, exposure: Exposure, sign: str) -> Con
 
 def _is_the_projects_own(model: Holder) -> bool:
     return isinstance(model, Instance) and model.maker in ("", "torch.nn.Module")
+
+
+def _switches_if_training(call: ModelCall) -> bool:
+    """`if model.training: model.eval()`, which is lost among too many possible models."""
+    chunk, name = call.stack[-1].chunk, re.escape(call.name)
+    if (
+        chunk is None
+        or call.stack[-1].function is None
+        or call.stack[-1].file is not call.site.file
+    ):
+        return False
+    before = call.site.file.text.code[chunk.start : call.site.start]
+    idiom = rf"if {name}\.training:\s*(?:\w+ = True\s*)?{name}\.eval\(\)"
+    return re.search(idiom, before) is not None and f"{call.name}.train(" not in before
 
 
 def _is_a_first_try(run: Run, call: ModelCall) -> bool:

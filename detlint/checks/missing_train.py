@@ -17,7 +17,8 @@ def check(run: Run) -> Iterator[Observation]:
     for index, call in enumerate(calls):
         for exposure in call.exposures:
             mode = exposure.mode
-            if mode.kind != "eval" or mode.selective or not exposure.gradients:
+            # A mode without a site was only read from `.training`, and nothing here left it.
+            if mode.kind != "eval" or mode.site is None or mode.selective or not exposure.gradients:
                 continue
             if not is_trained(call, exposure) or not _is_meant_to_train(run, call, calls[:index]):
                 continue
