@@ -29,6 +29,8 @@ def is_chosen(header, *body):
         ("F.dropout(f(x, 1), training=self.training)", "F.dropout(f(x, training=self.training))"),
         ("F.scaled_dot_product_attention(x, x, x)", "F.scaled_dot_product_attention(*x)"),
         ("x.repeat_interleave(self.groups, dim=1)", "x.repeat_interleave(x.sum(0), dim=1)"),
+        ("F.dropout(x, \\\n 0.0)", "F.scaled_dot_product_attention(x, x, x, \\\n dropout_p=0.1)"),
+        ("F.dropout(x, 0) + F.dropout(x, 0)", "F.dropout(x, 0) + F.dropout (x)"),
         ("torch.empty(3).normal_()", "torch.empty(3).abs_()"),
     ],
 )

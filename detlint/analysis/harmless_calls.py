@@ -43,7 +43,7 @@ def _calls(word: str, chunk: Chunk, masked: str) -> Iterator[tuple[str, list[str
         for mark in _PUNCTUATION.finditer(masked, start, chunk.end):
             depth += (mark[0] in "([{") - (mark[0] in ")]}")
             if depth < 0 or (depth == 0 and mark[0] == ","):
-                arguments.append(masked[begin : mark.start()].strip())
+                arguments.append(masked[begin : mark.start()].replace("\\", " ").strip())
                 begin = mark.end()
             if depth < 0:
                 break
@@ -55,6 +55,9 @@ def follows_the_mode(
 ) -> bool:
     """Whether each call of a dropout function passes `self.training`, or has no rate in eval."""
     calls = [arguments for _, arguments in _calls(word, chunk, masked)]
+    # A call with a space before its bracket is not among them.
+    if re.search(rf"\b{re.escape(word[:-1])}[\s\\]+\(", masked[chunk.start : chunk.end]):
+        return False
     return bool(calls) and all(_is_guarded(entry, signature, one) for one in calls)
 
 
