@@ -19,7 +19,7 @@ _IMPORT = re.compile(
 )
 _RENAMED = re.compile(r"(\w+)\s+as\s+(\w+)")
 _ASSIGNED_NAME = re.compile(r" = (?:[\w.]*partial\(\s*)?([\w.]+)[ \t]*[,\n]")
-_LAST_WORD = re.compile(r"\w*\Z")
+_LAST_WORD = re.compile(r"\w+\Z")
 _SEARCH_PATH = re.compile(r"sys\.path\.(?:append|insert|extend)\((.*)")
 # A folder, which may follow a placeholder for the file's own.
 _QUOTED = re.compile(r"""["'](?:%s|\{[^}]*\})?/?([\w./-]+)["']""")
@@ -88,7 +88,8 @@ def _assigned_aliases(index: FileIndex, masked: str, triggers: Triggers) -> Iter
             parts = match[1].split(".")
             if (parts[0] in imported or "*" in imported) and triggers.is_renamable(parts[-1]):
                 target = _LAST_WORD.search(masked, max(match.start() - 80, 0), match.start())
-                yield from [target[0]] if target and target[0] else []
+                if target:
+                    yield target[0]
 
 
 def _own_names(path: str, index: FileIndex, triggers: Triggers) -> frozenset[str]:

@@ -25,6 +25,7 @@ class SourceFile:
         self.project = project
         self.path = path
         self.stem = stem_of(path)
+        self.module_name = self.stem.rpartition("/")[2]
         self.index = index
         self.chunks = index.chunks
         # Why a chunk could not be parsed after all.

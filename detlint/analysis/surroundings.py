@@ -32,7 +32,7 @@ def statements_around(frame: Frame, site: Site) -> list[ir.Stmt]:
     pending: list[object] = []
     if frame.function is not None and frame.function.node is not None:
         pending += frame.function.node.body
-    elif (chunk := chunk_at(site.file.chunks, site)) is not None:
+    elif (chunk := _chunk_at(site.file.chunks, site)) is not None:
         pending += site.file.summary(chunk)
     found = []
     while pending and frame.file is site.file:
@@ -45,9 +45,15 @@ def statements_around(frame: Frame, site: Site) -> list[ir.Stmt]:
     return found
 
 
-def chunk_at(chunks: list[Chunk], site: Site) -> Chunk | None:
+def _chunk_at(chunks: list[Chunk], site: Site) -> Chunk | None:
     chunk = next((one for one in chunks if one.start <= site.start < one.end), None)
-    return chunk_at(chunk.members, site) if chunk and chunk.members else chunk
+    return _chunk_at(chunk.members, site) if chunk and chunk.members else chunk
+
+
+def function_at(site: Site) -> Chunk | None:
+    """The outermost function or method that holds a place."""
+    chunk = _chunk_at(site.file.chunks, site)
+    return chunk if chunk and chunk.kind == "def" else None
 
 
 def text_of(site: Site, node: ir.Node) -> str:

@@ -41,6 +41,11 @@ class Site(NamedTuple):
         code = " ".join(self.file.text.code[self.start : self.end].split())
         return code if len(code) <= 60 else code[:57] + "..."
 
+    @property
+    def callee(self) -> str:
+        """For a call, the code before its first bracket."""
+        return self.code.partition("(")[0]
+
     def at(self, node: ir.Node) -> Site:
         return Site(self.file, node.start, node.end, self.scope)
 

@@ -44,7 +44,7 @@ def _is_part_of_a_gan(run: Run, call: ModelCall, exposure: Exposure) -> bool:
     suggests = run.catalog.suggests
     if call.is_export:
         return False
-    is_generator = suggests("sampler", call.site.code.partition("(")[0])
+    is_generator = suggests("sampler", call.site.callee)
     if is_generator and not exposure.layer.is_random:
         return True
     if not is_generator and (evaluating_function(run, call) or not _trains(run, call)):

@@ -36,7 +36,7 @@ def _observe(run: Run, seed: FreshSeed) -> Observation:
     if source is not None:
         steps = [(source.site, "the seed comes from here")]
         if (handover := _handover(seed)) is not None:
-            site, name = handover, handover.code.partition("(")[0]
+            site, name = handover, handover.callee
             steps.append((seed.call.site, "it is used here"))
         message = f"`{name}` gets its seed from {source.description}, so every run differs"
         advice = "pass a fixed seed, or one from an option"
@@ -93,7 +93,7 @@ def _confidence(run: Run, seed: FreshSeed) -> Confidence:
     site = seed.call.site
     if in_test_location(site.file.path) or in_test_location(run.entry.path):
         return "low"
-    is_test_helper = "testing" in site.file.stem.rpartition("/")[2].split("_")
+    is_test_helper = "testing" in site.file.module_name.split("_")
     if is_test_helper or is_incidental(run, site, seed.stack):
         return "low"
     if is_for_a_search(run, site):

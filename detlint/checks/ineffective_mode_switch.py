@@ -8,7 +8,7 @@ from detlint.analysis import modes
 from detlint.analysis.entries import Observation
 from detlint.analysis.facts import IdleSwitch
 from detlint.analysis.run import Run
-from detlint.analysis.surroundings import chunk_at
+from detlint.analysis.surroundings import function_at
 from detlint.analysis.values import Instance, constant
 from detlint.checks.story import finding_at
 from detlint.finding import Confidence, Finding, Fix
@@ -74,16 +74,16 @@ def _assigned(run: Run, switch: IdleSwitch) -> Finding | None:
 
 def _switches_parts_itself(run: Run, switch: IdleSwitch) -> bool:
     """Whether the same function calls, on some part, a method such as `train(flag)`."""
-    chunk = chunk_at(switch.site.file.chunks, switch.site)
-    words = chunk.words if chunk and chunk.kind == "def" else ()
+    function = function_at(switch.site)
+    words = function.words if function else ()
     return any(word.endswith("(") and run.catalog.suggests("switch", word) for word in words)
 
 
 def _is_also_switched(switch: IdleSwitch, flag: object) -> bool:
     """Whether the same function, or top level, also makes the call that the assignment means."""
     site = switch.site
-    chunk = chunk_at(site.file.chunks, site)
-    start, end = (chunk.start, chunk.end) if chunk and chunk.kind == "def" else (site.start, None)
+    function = function_at(site)
+    start, end = (function.start, function.end) if function else (site.start, None)
     meant = f"{switch.receiver.code}.{'train' if flag else 'eval'}()"
     lines = site.file.text.code[start:end].split("\n")
     return isinstance(flag, bool) and any(line.strip() == meant for line in lines)

@@ -33,7 +33,7 @@ def _is_a_self_check(frame: Frame) -> bool:
 def is_for_a_picture(run: Run, site: Site) -> bool:
     """Whether a few samples are picked at the top level, and plotted in the next lines."""
     suggests = run.catalog.suggests
-    if site.scope or not suggests("picking", site.code.partition("(")[0]):
+    if site.scope or not suggests("picking", site.callee):
         return False
     code = site.file.text.code
     following = " ".join(code[site.start : site.start + _NEARBY].split("\n")[:_LINES_NEARBY])

@@ -77,7 +77,7 @@ def _confidence(run: Run, call: ModelCall, exposure: Exposure, sign: str) -> Con
         return "low"
     # Two guesses, about the layers and about the purpose, are one too many.
     if not layer.description and _is_the_projects_own(call.model):
-        # Neither is a part that nothing was seen to build much of a sign.
+        # A part that nothing was seen to build is too weak a guess, whatever the purpose.
         if sign == "output" or layer.module.site is None:
             return "low"
     if sign == "output" and _is_a_first_try(run, call):
@@ -113,12 +113,14 @@ def _is_a_first_try(run: Run, call: ModelCall) -> bool:
     facts = run.facts
     if call.site.scope or call.is_compared or not _is_the_projects_own(call.model):
         return False
+    is_printed_whole = call.site.file.text.code.endswith("print(", 0, call.site.start)
+    if not is_printed_whole or not facts.backward_passes:
+        return False
     earlier = facts.model_calls[: facts.model_calls.index(call)]
     has_weights = any(model is call.model for model, _ in facts.loaded) or any(
         other.trained_when and other.model is call.model for other in earlier
     )
-    is_printed_whole = call.site.file.text.code.endswith("print(", 0, call.site.start)
-    return is_printed_whole and bool(facts.backward_passes) and not has_weights
+    return not has_weights
 
 
 def _makes_a_test_flaky(call: ModelCall, exposure: Exposure) -> bool:
@@ -138,8 +140,9 @@ def _is_evidently_evaluation(run: Run, call: ModelCall, sign: str) -> bool:
         or any(other.mode.kind == "eval" for other in call.exposures)
     ):
         return False
+    has_known_layer = any(exposure.layer.description for exposure in call.exposures)
     # A function that switches other models has probably left this one out for having no mode.
-    if "eval(" in call.nearby_words and not any(e.layer.description for e in call.exposures):
+    if "eval(" in call.nearby_words and not has_known_layer:
         return False
     imported = {dotted.partition(".")[0] for dotted in call.site.file.index.imports}
     frameworks = (imported & run.catalog.libraries.keys()) - {"numpy"}
@@ -154,7 +157,7 @@ def _is_evidently_evaluation(run: Run, call: ModelCall, sign: str) -> bool:
         and "step" not in name
         and not name.startswith("_")
     )
-    if not any(exposure.layer.description for exposure in call.exposures):
+    if not has_known_layer:
         # A class that never switches its model probably has one without a mode.
         methods = definitions.method_chunks(subject.cls)
         if all(method.words.isdisjoint(("train(", "eval(")) for method in methods):

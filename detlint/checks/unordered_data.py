@@ -62,7 +62,7 @@ def _confidence(run: Run, decision: Decision, others: list[Decision]) -> Confide
 
 
 def _only_predicts(run: Run, order: Order) -> bool:
-    script = order.site.file.stem.rpartition("/")[2]
+    script = order.site.file.module_name
     return run.catalog.suggests("predicting", script) and not run.facts.backward_passes
 
 

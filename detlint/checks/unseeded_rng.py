@@ -60,7 +60,7 @@ def _weight(run: Run, seeding: Seeding, draw: Drawing) -> int:
     is_named = any(run.catalog.suggests("seeding", frame.short_name) for frame in functions)
     # Data set classes and helpers in other files often fix one split, and mean no more by it.
     is_named |= not functions and run.catalog.suggests(
-        "set-up-module", seeding.site.file.stem.rpartition("/")[2]
+        "set-up-module", seeding.site.file.module_name
     )
     is_local = seeding.site.file.path != run.entry.path
     is_local |= any(run.catalog.suggests("one-purpose", frame.name) for frame in functions)

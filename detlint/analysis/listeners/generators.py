@@ -115,11 +115,14 @@ class Generators(Listener):
             held = {f: run.assumed[f] for f in open_conditions(run) if _is_about_the_device(run, f)}
             self._seeded_alone[seeder.generators[0]] = held
         if conditions.holds(run, seeder.fresh, call.bound, call.name) is not True:
-            seeding = Seeding(seeder.generators, call.site, tuple(run.stack))
-            has_trained = bool(run.facts.backward_passes)
-            self.seedings.append(
-                seeding._replace(is_in_loop=_in_loop(run), follows_training=has_trained)
+            seeding = Seeding(
+                seeder.generators,
+                call.site,
+                tuple(run.stack),
+                is_in_loop=_in_loop(run),
+                follows_training=bool(run.facts.backward_passes),
             )
+            self.seedings.append(seeding)
 
     def _note_rebuilt(self, site: Site) -> None:
         calls = [frame.call for frame in self.run.stack]
