@@ -13,7 +13,6 @@ from detlint.console import Console
 from detlint.errors import DetlintError
 from detlint.options import CONFIDENCES, DEVICES, FAILING_LEVELS, OUTPUT_FORMATS, check_options
 
-_INTERRUPTED = 130
 # Each of these is a task of its own, but a confirming run can write a baseline, and `--diff`
 # holds back the `--fix` of a hook.
 _TASKS = (
@@ -123,7 +122,7 @@ def _run(given: dict[str, Any], command: tuple[str, ...]) -> int:
         console.tell("error", str(error))
     except KeyboardInterrupt:
         console.tell("error", "interrupted")
-        return _INTERRUPTED
+        return commands.INTERRUPTED
     except Exception as error:
         if os.environ.get("DETLINT_DEBUG"):
             raise

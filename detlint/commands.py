@@ -21,7 +21,7 @@ from detlint.report.text import count
 if TYPE_CHECKING:
     from detlint.dynamic.options import RunOptions
 
-CLEAN, FINDINGS, TROUBLE = 0, 1, 2
+CLEAN, FINDINGS, TROUBLE, INTERRUPTED = 0, 1, 2, 130
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,11 @@ def audit_catalog(invocation: Invocation, console: Console) -> int:
     from detlint.dynamic import audit
 
     settings = invocation.configuration().settings_for(Path.cwd())
-    table, agreed = audit.audit_catalog(_run_options(invocation, settings))
+    try:
+        table, agreed = audit.audit_catalog(_run_options(invocation, settings))
+    except audit.AuditInterrupt as interrupt:
+        console.out.write(interrupt.report.rstrip("\n") + "\n")
+        raise
     console.out.write(table.rstrip("\n") + "\n")
     return CLEAN if agreed else FINDINGS
 
@@ -134,6 +138,9 @@ def _write_baseline(path: Path, linter: Linter, run: RunOptions | None, console:
 
     baseline = Baseline.load_to_rewrite(path, linter.workspace)
     outcome = linter.lint(run=run)
+    if outcome.was_interrupted:
+        # Half a run would drop the entries that only a whole one discovers.
+        raise KeyboardInterrupt
     entries = baseline.write(outcome.findings, linter.covers)
     _tell_trouble(outcome, console)
     console.err.write(f"Wrote {count(entries, 'finding')} to the baseline.\n")
@@ -185,6 +192,8 @@ def _tell_trouble(outcome: Outcome, console: Console) -> None:
 
 
 def _status(outcome: Outcome, settings: Settings) -> int:
+    if outcome.was_interrupted:
+        return INTERRUPTED
     if fails(outcome.findings, settings.fail_on):
         return FINDINGS
     return TROUBLE if outcome.failures else CLEAN

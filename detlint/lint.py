@@ -48,6 +48,7 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
     # Why the user's command did not succeed.
     failures: list[str] = field(default_factory=list)
+    was_interrupted: bool = False
 
 
 class Linter:
@@ -100,6 +101,7 @@ class Linter:
             operations=result.operations,
             notes=list(result.notes),
             failures=[result.failure] if result.failure else [],
+            was_interrupted=result.was_interrupted,
         )
 
     def programs(self) -> tuple[list[tuple[str, Program]], Outcome]:
@@ -249,6 +251,7 @@ class Linter:
         self._admit(self._unsuppressed(discovered), known, outcome)
         if result.failure:
             outcome.failures.append(result.failure)
+        outcome.was_interrupted = result.was_interrupted
 
     def _is_shown(self, finding: Finding) -> bool:
         if finding.verdict and finding.verdict.status == "confirmed":

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
+import signal
 import sys
 import warnings
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from detlint.analysis.setting import Setting
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
 
 # Fewer tasks than this are done sooner by one worker than another can be started.
 _TASKS_PER_WORKER = 4
+_PR_SET_PDEATHSIG = 1
 
 
 class Task(NamedTuple):
@@ -27,6 +31,31 @@ class Task(NamedTuple):
     group: str
     items: list[Any]
     is_retry: bool = False
+
+
+def _while_parent_lives(parent: int, work: Callable[..., None], *arguments: object) -> None:
+    """A busy worker would learn only after its task that detlint has been killed."""
+    if sys.platform == "linux":
+        with suppress(ImportError):
+            import ctypes
+
+            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        if os.getppid() != parent:
+            os._exit(0)
+    work(*arguments)
+
+
+@contextmanager
+def _interrupt_held() -> Iterator[None]:
+    """Ctrl-C must not reach a new worker before it ignores it, nor get lost in a fork handler."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 class _Worker:
@@ -40,12 +69,14 @@ class _Worker:
         pipe, far_end = context.Pipe()
         self.pipe: Connection = pipe
         self.process: BaseProcess = context.Process(
-            target=serve, args=(far_end, pipe, setting), daemon=True
+            target=_while_parent_lives,
+            args=(os.getpid(), serve, far_end, pipe, setting),
+            daemon=True,
         )
         self.task: Task | None = None
         self.has_project = False
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), _interrupt_held():
                 # The child uses nothing that another thread of the host program could hold.
                 warnings.simplefilter("ignore", DeprecationWarning)
                 self.process.start()

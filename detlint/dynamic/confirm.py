@@ -8,7 +8,7 @@ from pathlib import Path
 from detlint.dynamic.interpreter import check_device
 from detlint.dynamic.modules import run_modules
 from detlint.dynamic.options import RunOptions, RunOutcome
-from detlint.dynamic.supervisor import Launch
+from detlint.dynamic.supervisor import Launch, RunResult
 from detlint.dynamic.trial import Trial
 from detlint.finding import Finding
 from detlint.request import Progress
@@ -21,17 +21,25 @@ def confirm_findings(
     """Test the findings in a run. Raises `DetlintError` if none could be observed."""
     check_device(options)
     trial = Trial(findings, root, progress)
-    failure = _run_command(trial, options) if options.command else run_modules(trial, options)
-    return RunOutcome(trial.verdicts(was_cut_short=failure is not None), failure)
+    if options.command:
+        result = _run_command(trial, options)
+        failure, was_interrupted = _failure_of(result, trial), result.was_interrupted
+    else:
+        was_interrupted = not run_modules(trial, options)
+        failure = "the run was interrupted" if was_interrupted else None
+    return RunOutcome(trial.verdicts(was_cut_short=failure is not None), failure, was_interrupted)
 
 
-def _run_command(trial: Trial, options: RunOptions) -> str | None:
+def _run_command(trial: Trial, options: RunOptions) -> RunResult:
     for site, (finding, _) in list(trial.tests.items()):
         if is_notebook(finding.place.path):
             reason = "a kernel does not say which cell it runs. Use --confirm without a command"
             trial.withdraw(site, reason)
     launch = Launch(options, "confirming", trial.plan())
-    result = trial.observe(launch, stop_after=list(trial.tests) if options.stop_early else ())
+    return trial.observe(launch, stop_after=list(trial.tests) if options.stop_early else ())
+
+
+def _failure_of(result: RunResult, trial: Trial) -> str | None:
     if result.torch is None and "started" in result.first and "broken" not in result.first:
         if trial.findings and not trial.tests:
             # No finding needed torch, as in a project that uses another framework.

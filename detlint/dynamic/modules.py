@@ -22,22 +22,18 @@ _SYNTHESISE = "import torch, _detlint_observer.synthesis as synthesis; synthesis
 _SHOWN_LINES = 12
 
 
-class _InterruptedError(Exception):
-    """Ctrl-C ends all the runs, not only the present one."""
-
-
-def run_modules(trial: Trial, options: RunOptions) -> str | None:
-    """Gather evidence on the trial's findings. Returns a failure, if the user interrupted."""
+def run_modules(trial: Trial, options: RunOptions) -> bool:
+    """Gather evidence on the trial's findings. Returns False if the user interrupted."""
     if not trial.tests:
-        return None
+        return True
     timeout = options.timeout or SECONDS_PER_MODULE
     options = replace(options, python=find_python(options.python), timeout=timeout)
     with tempfile.TemporaryDirectory(prefix="detlint-scratch-") as scratch:
         try:
             _Modules(trial, options, Path(scratch)).run()
-        except (_InterruptedError, KeyboardInterrupt):
-            return "the run was interrupted"
-    return None
+        except KeyboardInterrupt:
+            return False
+    return True
 
 
 class _Modules:
@@ -157,8 +153,9 @@ class _Modules:
         )
 
     def _conclude(self, target: Target, result: RunResult, sites: list[int]) -> None:
-        if result.ending == "interrupted":
-            raise _InterruptedError
+        if result.was_interrupted:
+            # Ctrl-C ends all the runs, not only the present one.
+            raise KeyboardInterrupt
         if "started" not in result.first or result.first.keys() & {"broken", "no-torch"}:
             result.require_observer()
         if result.failure is None:

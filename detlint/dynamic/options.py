@@ -29,3 +29,4 @@ class RunOutcome:
     findings: list[Finding]
     # Why the command did not run to a good end: it failed, timed out or was interrupted.
     failure: str | None = None
+    was_interrupted: bool = False

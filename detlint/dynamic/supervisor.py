@@ -69,12 +69,16 @@ class RunResult:
         return str(self.first["armed"]["torch"]) if "armed" in self.first else None
 
     @property
+    def was_interrupted(self) -> bool:
+        return self.ending == "interrupted"
+
+    @property
     def failure(self) -> str | None:
         """What went wrong with the command, as a sentence."""
         command = f"`{shlex.join(self.options.command)}`"
         if self.ending == "timed-out":
             return f"{command} timed out after {self.options.timeout:g} seconds"
-        if self.ending == "interrupted":
+        if self.was_interrupted:
             return f"{command} was interrupted"
         if self.ending == "stopped" or self.status == 0:
             return None

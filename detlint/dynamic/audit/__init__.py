@@ -8,7 +8,15 @@ from detlint.dynamic.audit.runs import run_probes, torch_rows
 from detlint.dynamic.audit.table import render
 from detlint.dynamic.options import RunOptions
 
-__all__ = ["audit_catalog"]
+__all__ = ["AuditInterrupt", "audit_catalog"]
+
+
+class AuditInterrupt(KeyboardInterrupt):
+    """Ctrl-C, with the report on the rows that were probed before it."""
+
+    def __init__(self, report: str) -> None:
+        super().__init__()
+        self.report = report
 
 
 def audit_catalog(options: RunOptions) -> tuple[str, bool]:
@@ -16,4 +24,6 @@ def audit_catalog(options: RunOptions) -> tuple[str, bool]:
     rows = torch_rows(load_catalog())
     audit = run_probes(rows, options)
     results = [judge(row.in_version(audit.version), audit.seen[row.id]) for row in rows]
+    if audit.was_interrupted:
+        raise AuditInterrupt(render(audit, results))
     return render(audit, results), all(result.passes for result in results)

@@ -28,6 +28,7 @@ class Audit:
     device: str = "an unknown device"
     torch: str = "unknown"
     seen: dict[str, Seen] = field(default_factory=dict)
+    was_interrupted: bool = False
 
     @property
     def version(self) -> tuple[int, ...]:
@@ -83,6 +84,7 @@ def _run_batch(rows: list[Op], workspace: str, options: RunOptions, audit: Audit
     _show_progress("")
     result.require_observer()
     audit.torch = result.torch or audit.torch
+    audit.was_interrupted = result.was_interrupted
     if result.ending != "exited":
         return "the audit timed out" if result.ending == "timed-out" else "the audit was stopped"
     if not begun:

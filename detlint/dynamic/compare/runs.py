@@ -66,24 +66,24 @@ class _Comparison:
     def outcome(self, static_findings: Sequence[Finding]) -> CompareOutcome:
         first, result = self._run(1, None)
         failure = result.failure
-        if result.ending == "interrupted" or (failure and not first.operations):
-            return CompareOutcome([], 0, failure)
+        if result.was_interrupted or (failure and not first.operations):
+            return CompareOutcome([], 0, failure, was_interrupted=result.was_interrupted)
         if not first.operations:
             raise DetlintError(self._nothing_to_compare())
         notes: dict[str, None] = {}
         for number in range(2, self.settings.runs + 1):
             later, result = self._run(number, first)
             operations = later.operations_shared_with(first)
-            if result.failure and not failure:
+            if result.failure and (result.was_interrupted or not failure):
                 failure = f"{result.failure} in run {number}"
             difference = first_difference(first, later)
             if difference is not None:
                 finding = finding_for(difference, number, self.root, static_findings)
-                return CompareOutcome([finding], operations, failure)
+                return CompareOutcome([finding], operations, failure, (), result.was_interrupted)
             notes |= dict.fromkeys(notes_for(later, self.root))
-            if result.failure or result.ending == "interrupted":
+            if result.failure:
                 break
-        return CompareOutcome([], operations, failure, tuple(notes))
+        return CompareOutcome([], operations, failure, tuple(notes), result.was_interrupted)
 
     def _nothing_to_compare(self) -> str:
         if self.settings.only_ops or self.settings.skip_ops:

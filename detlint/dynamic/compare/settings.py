@@ -30,3 +30,4 @@ class CompareOutcome:
     failure: str | None = None
     # Sentences on what the comparison left out.
     notes: tuple[str, ...] = ()
+    was_interrupted: bool = False
