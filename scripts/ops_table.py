@@ -34,7 +34,8 @@ def short(spelling: str) -> str:
 
 def history(row: Op) -> str:
     """What the mode does to the op, newest release first."""
-    steps: list[str] = [row.under_mode]
+    also = f", if `{row.also_needs}` is on too" if row.also_needs else ""
+    steps = [row.under_mode + also]
     later = row.under_mode
     for older in reversed(row.older):
         mode = older.under_mode or row.under_mode

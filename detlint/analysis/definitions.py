@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from detlint.analysis import calls, expressions, names, statements, switches
+from detlint.analysis import calls, expressions, names, ops, statements, switches
 from detlint.analysis.run import Frame, Run
 from detlint.analysis.values import (
     Arguments,
@@ -68,7 +68,8 @@ def _decorate(run: Run, function: Value, node: ir.Expr) -> Value:
             is_manager = "context-manager" in roles
             kind = "contextmanager" if is_manager else head.name.rpartition(".")[2]
             return replace(function, kind="property" if kind.endswith("property") else kind)
-        if not roles & {"gradients-off", "gradients-on"} and not switches.is_switch(run, head.name):
+        is_switch = roles & {"gradients-off", "gradients-on"} or switches.is_switch(run, head.name)
+        if not is_switch and not ops.is_deferred(run, head.name):
             return function
     elif not isinstance(head, Scoped) and not _may_switch(run, head):
         return function

@@ -78,6 +78,15 @@ class OpUse:
     caller_may_settle: bool
 
 
+class DeferredOp(NamedTuple):
+    """A call whose op rows apply when the model or function that it prepared is run."""
+
+    call: LibraryCall
+    stack: tuple[Frame, ...]
+    # False if it ran out of order, only to define a name.
+    is_evidence: bool
+
+
 @dataclass(eq=False)
 class DropoutUse:
     """A call of a dropout function that can happen in eval mode."""

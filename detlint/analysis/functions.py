@@ -11,6 +11,7 @@ from detlint.analysis import (
     definitions,
     managers,
     modes,
+    ops,
     parameters,
     statements,
     switches,
@@ -116,6 +117,7 @@ def invoke(
     run.steps_left -= len(node.parameters) + reserve
     start = run.here()
     previous = [managers.enter(run, replace(one, previous=None)) for one in function.managers]
+    ops.note_running(run, function)
     with run.entering(frame):
         if not function.is_nested and site is not None:
             _note_reached(run, function)

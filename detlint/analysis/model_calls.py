@@ -53,6 +53,7 @@ def call_model(
 
 
 def run_forward(run: Run, module: Value, arguments: Arguments, site: Site, depth: int = 0) -> Value:
+    ops.note_running(run, module)
     if not isinstance(module, Holder) or not modes.may_be_model(run, module) or depth > 20:
         return (
             calls.call(run, module, arguments, site)

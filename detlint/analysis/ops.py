@@ -2,26 +2,60 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+
 from detlint.analysis import conditions, switches, tensors
-from detlint.analysis.facts import OpUse
+from detlint.analysis.facts import DeferredOp, OpUse
 from detlint.analysis.library_call import LibraryCall
 from detlint.analysis.run import GRADIENTS, Frame, Run
 from detlint.analysis.values import (
     TRUE,
     Arguments,
+    Function,
     Instance,
     Site,
     Unknown,
     Value,
     contents,
+    leaves,
 )
 from detlint.catalog.schema import Op
 
 
 def note_call(run: Run, call: LibraryCall) -> None:
-    rows = run.catalog.find(Op, call.name)
+    rows = [row for row in run.catalog.find(Op, call.name) if not row.deferred]
     if rows and call.fits:
         _judge(run, rows, call, call.bound, tuple(run.stack))
+
+
+def is_deferred(run: Run, name: str) -> bool:
+    return any(row.deferred for row in run.catalog.find(Op, name))
+
+
+def defer(run: Run, call: LibraryCall, target: Value) -> None:
+    """Keeps a call such as `torch.compile` until its target runs, since the switches then count."""
+    deferred = DeferredOp(call, tuple(run.stack), is_evidence=not run.is_quiet)
+    for leaf in leaves(target):
+        run.deferred_ops.setdefault(_key_of(leaf), []).append(deferred)
+
+
+def note_running(run: Run, target: Value) -> None:
+    """A model or a function is about to run."""
+    for deferred in run.deferred_ops.get(_key_of(target), ()) if run.deferred_ops else ():
+        if not run.is_quiet:
+            _judge_deferred(run, deferred)
+
+
+def _key_of(target: Value) -> Hashable:
+    # A function is copied whenever it is bound or decorated.
+    return (target.chunk, target.qualified_name) if isinstance(target, Function) else target
+
+
+def _judge_deferred(run: Run, deferred: DeferredOp) -> None:
+    call = deferred.call
+    run.facts.called_layers.add(call.site)
+    rows = [row for row in run.catalog.find(Op, call.name) if row.deferred]
+    _judge(run, rows, call, call.bound | {"input": Unknown()}, deferred.stack)
 
 
 def note_operator(run: Run, method: str, operands: list[Value], site: Site) -> None:
@@ -53,6 +87,9 @@ def note_layer_called(run: Run, layer: Instance, arguments: Arguments) -> None:
 def judge_uncalled_layers(run: Run) -> None:
     """A layer that is built is taken to be used, with the switches as the entry leaves them."""
     facts = run.facts
+    for deferred in [one for some in run.deferred_ops.values() for one in some]:
+        if deferred.is_evidence and deferred.call.site not in facts.called_layers:
+            _judge_deferred(run, deferred)
     only_predicts = bool(facts.model_calls) and not facts.backward_passes
     # A program that was followed into its model has shown which layers it runs.
     if run.entry.is_program and only_predicts:
@@ -91,7 +128,7 @@ def _judge(
             applies=applies,
             applies_by_default=conditions.may_hold(run, when, bound, call.name),
             varies=varies,
-            switch_values=switches.possible_values(run, row.switch),
+            switch_values=_switch_values(run, row),
             is_fixed=any(
                 any(v != 0 for v in switches.possible_values(run, s)) for s in row.fixed_by
             ),
@@ -102,6 +139,14 @@ def _judge(
             # Only an option, never a tensor's shape, is likely to be settled by a caller.
             use.caller_may_settle = conditions.has_open_option(when, bound)
         run.facts.op_uses.append(use)
+
+
+def _switch_values(run: Run, row: Op) -> dict[object, Site | None]:
+    values = switches.possible_values(run, row.switch)
+    if row.also_needs and row.under_mode == "switches":
+        if 0 in (further := switches.possible_values(run, row.also_needs)):
+            return {0: None} | (values if len(further) > 1 else {})
+    return values
 
 
 def _runs_here(run: Run, row: Op, bound: dict[str, Value]) -> bool:

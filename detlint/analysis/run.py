@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from detlint.analysis.facts import Facts
+from detlint.analysis.facts import DeferredOp, Facts
 from detlint.analysis.formulas import Atom, Formula, Formulas, Truth, consequences, decide
 from detlint.analysis.history import MISSING, Cells, History, Step, changes, diverging_steps
 from detlint.analysis.joins import join
@@ -119,6 +119,7 @@ class Run:
         # Nested functions and classes that nothing has used yet.
         self.unused: dict[tuple[str, int], Function | Class | None] = {}
         self.remembered: dict[Hashable, Value] = {}
+        self.deferred_ops: dict[Hashable, list[DeferredOp]] = {}
         # True while a module's statement runs out of order, only to define a name.
         self.is_quiet = False
         self.listeners = [kind(self) for kind in listener_classes()]

@@ -126,9 +126,9 @@ class Triggers:
             row.report == "memory",
             row.when.startswith("is_tensor("),
         )
-        # A class may be passed on without a call, but a bare `Tensor` is an annotation.
+        # A class or a decorator may stand without a call, but a bare `Tensor` is an annotation.
         is_class = name[0].isupper() and not use.allocates
-        for word in (f"{name}(", name) if is_class else (f"{name}(",):
+        for word in (f"{name}(", name) if is_class or row.deferred else (f"{name}(",):
             self._ops.setdefault(word, set()).add(use)
 
     def _options_needed(self, row: Op, spelling: str) -> frozenset[str]:

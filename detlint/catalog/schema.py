@@ -61,6 +61,10 @@ class Op(Entry):
     # The switch that `under_mode` speaks of, and narrower ones that also settle the op.
     switch: str = "torch.mode"
     fixed_by: tuple[str, ...] = ()
+    # A further switch that must be on for `switch` to settle the op.
+    also_needs: str = ""
+    # The call only prepares its first argument, a model or a function, and counts when that runs.
+    deferred: bool = False
     strict: bool = False
     alert: str = ""
     older: tuple[OlderOp, ...] = ()

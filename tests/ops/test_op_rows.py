@@ -18,6 +18,8 @@ SPELLINGS = sorted({c for row in ROWS.values() for c in row.calls if c.startswit
 RELEASES = [(2, minor) for minor in range(CATALOG.newest_torch[1] + 1)]
 # Their arguments are parsed by hand, so torch has no parameter list to compare with.
 WITHOUT_SCHEMA = ("Tensor", ".new", "__getitem__", "__setitem__", "RNN", "LSTM", "GRU")
+# It hands its keywords on to `torch.compile`.
+WITHOUT_SCHEMA += ("Module.compile",)
 SCHEMA_NAMES = {"spmm": "mm", "__matmul__": "matmul"}
 NO_DEFAULT = inspect.Parameter.empty
 
