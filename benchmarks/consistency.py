@@ -18,7 +18,7 @@ from pathlib import Path
 from corpus import add_corpus_arguments, chosen_folders
 from linting import CHECKOUT, Finding, LintError, lint
 
-from detlint.errors import UnreadableSourceError
+from detlint.base.errors import UnreadableSourceError
 from detlint.syntax.stack import on_large_stack
 from detlint.syntax.text import Text
 

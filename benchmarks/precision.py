@@ -24,7 +24,7 @@ from pathlib import Path
 from corpus import add_corpus_arguments, chosen_folders
 from linting import Finding, LintError, line_of, lint
 
-from detlint.source import decode_source
+from detlint.source.clean import decode_source
 
 FAMILIES = ("DET1", "DET2", "DET3", "DET4", "DET5")
 LABELS = ("worth-fixing", "useless", "false")

@@ -6,13 +6,13 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from detlint.config import Configuration
-from detlint.diagnostic import Diagnostic, diagnose
-from detlint.discovery import discover
-from detlint.errors import DetlintError
-from detlint.finding import Place, Related, Verdict
-from detlint.lint import Linter
-from detlint.options import check_options
+from detlint.base.errors import DetlintError
+from detlint.base.finding import Place, Related, Verdict
+from detlint.pipeline.diagnostic import Diagnostic, diagnose
+from detlint.pipeline.lint import Linter
+from detlint.project.config import Configuration
+from detlint.project.discovery import discover
+from detlint.project.options import check_options
 
 __all__ = ["DetlintError", "Diagnostic", "Place", "Related", "Verdict", "lint_paths", "lint_source"]
 

@@ -18,8 +18,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from detlint.finding import Finding
-from detlint.request import Request
+from detlint.base.finding import Finding
+from detlint.base.request import Request
 
 CASES = Path(__file__).parent / "cases"
 RULE_PAGES = Path(__file__).parent.parent / "rules"
@@ -85,7 +85,7 @@ class Case:
         self, root: Path, named: Iterable[str] | None = None, include_low: bool = False
     ) -> list[Finding]:
         """Analyse the project that `write` put in `root`."""
-        from detlint.analysis.engine import find_faults
+        from detlint.driver.engine import find_faults
 
         version = TORCH_VERSION.search(self.files.get("pyproject.toml", ""))
         request = Request(

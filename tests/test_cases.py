@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 from casefile import Case, Site, all_cases
 
-from detlint.finding import Finding, Place
+from detlint.base.finding import Finding, Place
 
 CASES = all_cases()
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from detlint.analysis.engine import find_faults
+from detlint.base.errors import DetlintError
+from detlint.base.request import Request
 from detlint.catalog import load_catalog
-from detlint.errors import DetlintError
-from detlint.request import Request
+from detlint.driver.engine import find_faults
 
 if sys.version_info >= (3, 11):
     import tomllib

@@ -6,10 +6,10 @@ import operator
 import pytest
 import torch
 
-from detlint.analysis.engine import find_faults
+from detlint.base.request import Request
 from detlint.catalog import load_catalog
 from detlint.catalog.schema import Dropout, Layer
-from detlint.request import Request
+from detlint.driver.engine import find_faults
 
 CATALOG = load_catalog()
 SPELLINGS = sorted(

@@ -2,10 +2,10 @@
 
 import pytest
 
-from detlint.analysis.entries import Interest
-from detlint.analysis.indexing import index_file
-from detlint.analysis.triggers import Triggers
 from detlint.catalog import load_catalog
+from detlint.index.entries import Interest
+from detlint.index.indexing import index_file
+from detlint.triggers.selection import Triggers
 
 IMPORTS = "import torch\nimport torch.nn.functional as F\n"
 

@@ -9,12 +9,12 @@ from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar
 
+from detlint.base.resources import rules_folder
 from detlint.catalog import schema, schema_randomness, schema_switches
 from detlint.catalog.conditions import parameters_in
 from detlint.catalog.schema import Entry, Library, Op, Role, RoleName, version_key
 from detlint.catalog.signature import DEFAULT_SIGNATURE, Signature, parse_signature
 from detlint.catalog.validation import convert, fail, fail_unknown
-from detlint.resources import rules_folder
 
 E = TypeVar("E", bound=Entry)
 _ALTERNATIVES = re.compile(r"\{([^{}]*)\}")

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, Literal, NoReturn, TypeVar, Union, get_args, get_origin, get_type_hints
 
+from detlint.base.errors import DetlintError
 from detlint.catalog.conditions import parse_condition
 from detlint.catalog.schema import Condition, Version
-from detlint.errors import DetlintError
 
 T = TypeVar("T")
 _TOML_NAMES = {str: "a string", bool: "true or false", int: "an integer"}

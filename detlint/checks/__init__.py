@@ -8,8 +8,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from detlint.analysis.entries import Observation
-    from detlint.analysis.run import Run
+    from detlint.index.entries import Observation
+    from detlint.interp.run import Run
 
 
 @cache

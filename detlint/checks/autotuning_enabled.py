@@ -4,22 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from detlint.analysis.entries import Observation
-from detlint.analysis.formulas import Assumed
-from detlint.analysis.listener import listener_of
-from detlint.analysis.listeners.switch_changes import (
+from detlint.base.finding import Confidence
+from detlint.catalog.schema_switches import SwitchKind
+from detlint.checks.story import Step, finding_at
+from detlint.checks.switch_story import is_asked_to_repeat, is_in_a_test, is_left_to_the_user
+from detlint.domains.switches.changes import (
     Change,
     SwitchChanges,
     is_on,
     site_of,
     switch_kinds,
 )
-from detlint.analysis.run import Run
-from detlint.analysis.values import Site, constant
-from detlint.catalog.schema_switches import SwitchKind
-from detlint.checks.story import Step, finding_at
-from detlint.checks.switch_story import is_asked_to_repeat, is_in_a_test, is_left_to_the_user
-from detlint.finding import Confidence
+from detlint.index.entries import Observation
+from detlint.interp.events import listener_of
+from detlint.interp.run import Run
+from detlint.state.formulas import Assumed
+from detlint.state.values import Site, constant
 
 
 def check(run: Run) -> Iterator[Observation]:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 
-from detlint.analysis.facts import Exposure, ModelCall
-from detlint.analysis.formulas import atoms
-from detlint.analysis.run import Run
-from detlint.analysis.values import Instance
 from detlint.checks.inference import evaluating_function
 from detlint.checks.story import says_it_is_deliberate
+from detlint.domains.common.journal import Exposure, ModelCall
+from detlint.interp.run import Run
+from detlint.state.formulas import atoms
+from detlint.state.values import Instance
 
 _LOOP = re.compile(r"\n\s*(?:for|while) ")
 _NEARBY = 300

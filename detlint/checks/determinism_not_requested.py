@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from detlint.analysis.entries import Observation
-from detlint.analysis.layout import in_test_location
-from detlint.analysis.listeners.generators import seedings_of
-from detlint.analysis.run import Run
 from detlint.catalog.schema import Op
 from detlint.checks.story import finding_at
+from detlint.domains.generators.seeding import seedings_of
+from detlint.index.entries import Observation
+from detlint.index.layout import in_test_location
+from detlint.interp.run import Run
 
 _TORCH_REQUEST = "call `torch.use_deterministic_algorithms(True)` next to the seed"
 

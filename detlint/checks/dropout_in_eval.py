@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from detlint.analysis import model_classes
-from detlint.analysis.entries import Observation
-from detlint.analysis.facts import DropoutUse
-from detlint.analysis.run import Frame, Run
-from detlint.analysis.surroundings import is_behind_a_flag
-from detlint.analysis.values import Const, External, Function, Instance, Unknown, Value, constant
+from detlint.base.finding import Confidence, Fix
 from detlint.checks.story import finding_at, last_call, says_it_is_deliberate, suggests_anywhere
-from detlint.finding import Confidence, Fix
+from detlint.domains.common.journal import DropoutUse
+from detlint.domains.common.surroundings import is_behind_a_flag
+from detlint.domains.modes import model_classes
+from detlint.index.entries import Observation
+from detlint.interp.run import Frame, Run
+from detlint.state.values import Const, External, Function, Instance, Unknown, Value, constant
 
 
 def check(run: Run) -> Iterator[Observation]:

@@ -5,17 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from detlint.analysis.entries import Observation
-from detlint.analysis.layout import in_test_location
-from detlint.analysis.listener import listener_of
-from detlint.analysis.listeners.entropy import FreshSeed, FreshSeeds
-from detlint.analysis.listeners.generators import Generators
-from detlint.analysis.run import Run
-from detlint.analysis.surroundings import guards_text, target_text
-from detlint.analysis.values import Site, constant
+from detlint.base.finding import Confidence
 from detlint.checks.intent import is_for_a_search, is_incidental
 from detlint.checks.story import Step, finding_at, last_call
-from detlint.finding import Confidence
+from detlint.domains.common.surroundings import guards_text, target_text
+from detlint.domains.generators.entropy import FreshSeed, FreshSeeds
+from detlint.domains.generators.seeding import Generators
+from detlint.index.entries import Observation
+from detlint.index.layout import in_test_location
+from detlint.interp.events import listener_of
+from detlint.interp.run import Run
+from detlint.state.values import Site, constant
 from detlint.syntax import ir
 
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from detlint.analysis import modes
-from detlint.analysis.entries import Observation
-from detlint.analysis.facts import IdleSwitch
-from detlint.analysis.run import Run
-from detlint.analysis.surroundings import function_at
-from detlint.analysis.values import Instance, constant
+from detlint.base.finding import Confidence, Finding, Fix
 from detlint.checks.story import finding_at
-from detlint.finding import Confidence, Finding, Fix
+from detlint.domains.common.journal import IdleSwitch
+from detlint.domains.common.surroundings import function_at
+from detlint.domains.modes import switching
+from detlint.index.entries import Observation
+from detlint.interp.run import Run
+from detlint.state.values import Instance, constant
 
 
 def check(run: Run) -> Iterator[Observation]:
@@ -35,7 +35,7 @@ def _uncalled(switch: IdleSwitch) -> Finding:
 
 def _assigned(run: Run, switch: IdleSwitch) -> Finding | None:
     model, flag = switch.model, constant(switch.assigned)
-    if isinstance(model, Instance) and not modes.children(run, model):
+    if isinstance(model, Instance) and not switching.children(run, model):
         return None
     missed = [
         layer

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from detlint.analysis.facts import Exposure, ModelCall
-from detlint.analysis.formulas import Assumed, Formula, decide
-from detlint.analysis.run import Run
+from detlint.domains.common.journal import Exposure, ModelCall
+from detlint.interp.run import Run
+from detlint.state.formulas import Assumed, Formula, decide
 
 
 def is_trained(call: ModelCall, exposure: Exposure) -> bool:

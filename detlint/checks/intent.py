@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from detlint.analysis.run import Frame, Run
-from detlint.analysis.surroundings import statement_text
-from detlint.analysis.values import Site
+from detlint.domains.common.surroundings import statement_text
+from detlint.interp.run import Frame, Run
+from detlint.state.values import Site
 
 _LINES_NEARBY = 25
 _NEARBY = 2_000

@@ -5,18 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from detlint.analysis.entries import Observation
-from detlint.analysis.environment_values import Flaw, effects_of, flaw_in
-from detlint.analysis.listener import listener_of
-from detlint.analysis.listeners.environment import Assignment, Environment
-from detlint.analysis.listeners.switch_changes import SwitchChanges
-from detlint.analysis.listeners.switch_misuse import SwitchMisuse
-from detlint.analysis.run import Run
-from detlint.analysis.switches import TORCH_MODE, WORKSPACE
-from detlint.analysis.values import Site
+from detlint.base.finding import Fix
+from detlint.catalog.environment_values import Flaw, effects_of, flaw_in
 from detlint.checks.missing_workspace_config import needs_workspace
 from detlint.checks.story import finding_at
-from detlint.finding import Fix
+from detlint.domains.switches.changes import SwitchChanges
+from detlint.domains.switches.environment import Assignment, Environment
+from detlint.domains.switches.misuse import SwitchMisuse
+from detlint.domains.switches.switch_state import TORCH_MODE, WORKSPACE
+from detlint.index.entries import Observation
+from detlint.interp.events import listener_of
+from detlint.interp.run import Run
+from detlint.state.values import Site
 
 _STRING = r"""(?<![\w"'])(["'])[^"'\n{}]*\b%s\b[^"'\n{}]*\1"""
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from detlint.analysis.entries import Observation
-from detlint.analysis.listener import listener_of
-from detlint.analysis.listeners.environment import Environment
-from detlint.analysis.run import Run
 from detlint.checks.story import finding_at
+from detlint.domains.switches.environment import Environment
+from detlint.index.entries import Observation
+from detlint.interp.events import listener_of
+from detlint.interp.run import Run
 
 
 def check(run: Run) -> Iterator[Observation]:

@@ -5,17 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from detlint.analysis import definitions, modes
-from detlint.analysis.entries import Observation
-from detlint.analysis.facts import Exposure, ModelCall
-from detlint.analysis.formulas import needs_training
-from detlint.analysis.layout import in_test_location
-from detlint.analysis.run import Run
-from detlint.analysis.values import Holder, Instance, Site
+from detlint.base.finding import Confidence, Fix
 from detlint.checks.deliberate_train_mode import is_deliberately_in_train_mode
 from detlint.checks.inference import evaluating_function, inference_sign
 from detlint.checks.story import Step, finding_at, last_call
-from detlint.finding import Confidence, Fix
+from detlint.domains.common.journal import Exposure, ModelCall
+from detlint.domains.modes import switching
+from detlint.index.entries import Observation
+from detlint.index.layout import in_test_location
+from detlint.interp import definitions
+from detlint.interp.run import Run
+from detlint.state.formulas import needs_training
+from detlint.state.values import Holder, Instance, Site
 
 # A parameter that is named like this is a class, and calling it builds a model.
 _CLASS_NAME = re.compile(r"[A-Z][A-Za-z0-9]{2,}")
@@ -260,7 +261,7 @@ def _fix(run: Run, call: ModelCall, exposure: Exposure) -> Fix | None:
         or built.file.path != run.entry.path
     ):
         return None
-    parts = modes.submodules(run, call.model)
+    parts = switching.submodules(run, call.model)
     related = [other for other in facts.model_calls if other.model in parts]
     if any(
         e.mode.target is not None and e.mode.kind == "train"

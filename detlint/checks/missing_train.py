@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from detlint.analysis import modes
-from detlint.analysis.entries import Observation
-from detlint.analysis.facts import Exposure, ModelCall
-from detlint.analysis.run import Run
 from detlint.checks.inference import inference_sign, is_trained
 from detlint.checks.story import finding_at, last_call
+from detlint.domains.common.journal import Exposure, ModelCall
+from detlint.domains.modes import switching
+from detlint.index.entries import Observation
+from detlint.interp.run import Run
 
 
 def check(run: Run) -> Iterator[Observation]:
@@ -81,7 +81,7 @@ def _is_meant_to_train(run: Run, call: ModelCall, earlier: list[ModelCall]) -> b
     ):
         return True
     words = call.nearby_words
-    parts = modes.submodules(run, call.model, materializing=False)
+    parts = switching.submodules(run, call.model, materializing=False)
     if run.facts.optimized:
         return "step(" in words and any(model in parts for model in run.facts.optimized)
     is_alone = all(

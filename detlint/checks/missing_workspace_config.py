@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from detlint.analysis import conditions
-from detlint.analysis.entries import Observation
-from detlint.analysis.environment_values import variables_in
-from detlint.analysis.listener import listener_of
-from detlint.analysis.listeners.environment import Environment
-from detlint.analysis.listeners.switch_changes import Change, SwitchChanges
-from detlint.analysis.run import Run
-from detlint.analysis.switches import TORCH_MODE, WORKSPACE
-from detlint.analysis.values import Site
+from detlint.catalog.environment_values import variables_in
 from detlint.catalog.schema_switches import Variable
 from detlint.checks.story import finding_at
 from detlint.checks.switch_story import is_in_a_test, is_part_of_unseen_program
+from detlint.domains.common import conditions
+from detlint.domains.switches.changes import Change, SwitchChanges
+from detlint.domains.switches.environment import Environment
+from detlint.domains.switches.switch_state import TORCH_MODE, WORKSPACE
+from detlint.index.entries import Observation
+from detlint.interp.events import listener_of
+from detlint.interp.run import Run
+from detlint.state.values import Site
 
 
 def _variable(run: Run) -> Variable:

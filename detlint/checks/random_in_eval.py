@@ -6,16 +6,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from detlint.analysis.entries import Observation
-from detlint.analysis.layout import in_test_location
-from detlint.analysis.listener import listener_of
-from detlint.analysis.listeners.data_sets import DataSets, EvaluationData
-from detlint.analysis.listeners.masks import EvalDraw, Masks
-from detlint.analysis.run import Frame, Run
-from detlint.analysis.surroundings import guards_text, statement_text
-from detlint.analysis.tags import spelt
+from detlint.base.finding import Confidence
 from detlint.checks.story import finding_at, last_call, says_it_is_deliberate, suggests_anywhere
-from detlint.finding import Confidence
+from detlint.domains.common.surroundings import guards_text, statement_text
+from detlint.domains.common.tags import spelt
+from detlint.domains.dropout.masks import EvalDraw, Masks
+from detlint.domains.generators.data_sets import DataSets, EvaluationData
+from detlint.index.entries import Observation
+from detlint.index.layout import in_test_location
+from detlint.interp.events import listener_of
+from detlint.interp.run import Frame, Run
 
 # `mask * a + (1 - mask) * b` chooses between two versions, and drops nothing.
 _BLEND = re.compile(r"\(1(?:\.0?)? - \w*mask\w*\)")

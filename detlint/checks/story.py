@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from detlint.analysis.run import Frame, Run
-from detlint.analysis.values import Site
-from detlint.finding import Confidence, Finding, Related
+from detlint.base.finding import Confidence, Finding, Related
+from detlint.interp.run import Frame, Run
+from detlint.state.values import Site
 
 Step = tuple[Site | None, str]
 

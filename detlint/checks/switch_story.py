@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from detlint.analysis.formulas import Assumed, Atom
-from detlint.analysis.layout import in_test_location
-from detlint.analysis.run import Run
-from detlint.analysis.values import Site
+from detlint.index.layout import in_test_location
+from detlint.interp.run import Run
+from detlint.state.formulas import Assumed, Atom
+from detlint.state.values import Site
 
 
 def _guards(assumed: Assumed) -> list[tuple[Atom, bool]]:

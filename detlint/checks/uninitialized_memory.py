@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from detlint.analysis import definitions
-from detlint.analysis.entries import Observation
-from detlint.analysis.layout import in_test_location
-from detlint.analysis.run import Run
-from detlint.analysis.values import Class
 from detlint.checks.story import finding_at
+from detlint.index.entries import Observation
+from detlint.index.layout import in_test_location
+from detlint.interp import definitions
+from detlint.interp.run import Run
+from detlint.state.values import Class
 
 
 def check(run: Run) -> Iterator[Observation]:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from detlint.analysis.entries import Observation
-from detlint.analysis.layout import in_test_location
-from detlint.analysis.listener import listener_of
-from detlint.analysis.listeners.generators import Generators
-from detlint.analysis.listeners.order import Decision, Order, Orders, elements_of
-from detlint.analysis.run import Run
+from detlint.base.finding import CONFIDENCE_RANK, Confidence, Fix
 from detlint.checks.intent import is_for_a_picture
 from detlint.checks.story import finding_at, suggests_anywhere
-from detlint.finding import CONFIDENCE_RANK, Confidence, Fix
+from detlint.domains.generators.seeding import Generators
+from detlint.domains.order.orders import Decision, Order, Orders, elements_of
+from detlint.index.entries import Observation
+from detlint.index.layout import in_test_location
+from detlint.interp.events import listener_of
+from detlint.interp.run import Run
 
 # What the order decides, and what to say at the place where it does.
 _WORDING = {

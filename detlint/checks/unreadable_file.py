@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from detlint.finding import Finding, Place
+from detlint.base.finding import Finding, Place
 
 
 def unreadable(path: str, reason: str, line: int = 1, column: int = 1) -> Finding:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from detlint.analysis import definitions, layers, modes
-from detlint.analysis.entries import Observation
-from detlint.analysis.facts import ModeLayer
-from detlint.analysis.run import Run
-from detlint.analysis.values import ITEMS, Collection, Instance, contents, leaves
 from detlint.checks.story import finding_at, says_it_is_deliberate
+from detlint.domains.common.journal import ModeLayer
+from detlint.domains.modes import layers, switching
+from detlint.index.entries import Observation
+from detlint.interp import definitions
+from detlint.interp.run import Run
+from detlint.state.values import ITEMS, Collection, Instance, contents, leaves
 
 
 def check(run: Run) -> Iterator[Observation]:
@@ -66,13 +67,13 @@ def _check_containers(run: Run, parent: Instance) -> Iterator[Observation]:
 
 
 def _unreachable_layer(run: Run, parent: Instance, held: list[Instance]) -> ModeLayer | None:
-    registered = set(modes.submodules(run, parent, materializing=False))
+    registered = set(switching.submodules(run, parent, materializing=False))
     for module in held:
         # One that was handed in is probably registered by whoever built it.
         if module in registered or module.built_in is None or not _is_built_by(module, parent):
             continue
         for layer in layers.mode_layers(run, module):
-            possible = [mode for mode, _ in modes.modes_of(layer.module, run.assumed)]
+            possible = [mode for mode, _ in switching.modes_of(layer.module, run.assumed)]
             is_untouched = all(mode.kind == "train" and mode.target is None for mode in possible)
             if layer.is_certain and is_untouched and layer.module not in registered:
                 return layer

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from detlint.analysis.entries import Observation
-from detlint.analysis.layout import in_test_location
-from detlint.analysis.listener import listener_of
-from detlint.analysis.listeners.data_sets import DataSets
-from detlint.analysis.listeners.entropy import FreshSeeds
-from detlint.analysis.listeners.generators import Drawing, Generators, Seeding, generator_entry
-from detlint.analysis.run import Run
+from detlint.base.finding import CONFIDENCE_RANK, Confidence
 from detlint.catalog.schema_randomness import Loader
 from detlint.checks.intent import is_incidental
 from detlint.checks.story import Step, finding_at
-from detlint.finding import CONFIDENCE_RANK, Confidence
+from detlint.domains.generators.data_sets import DataSets
+from detlint.domains.generators.entropy import FreshSeeds
+from detlint.domains.generators.seeding import Drawing, Generators, Seeding, generator_entry
+from detlint.index.entries import Observation
+from detlint.index.layout import in_test_location
+from detlint.interp.events import listener_of
+from detlint.interp.run import Run
 
 # In a notebook, cells with this many lines between them are about different things.
 _FAR_APART = 200

@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from detlint.analysis.entries import Observation
-from detlint.analysis.listener import listener_of
-from detlint.analysis.listeners.options import Declared, Options
-from detlint.analysis.project import SourceFile
-from detlint.analysis.run import Run
-from detlint.analysis.surroundings import target_text, walk
-from detlint.analysis.values import Site
+from detlint.base.finding import Confidence
 from detlint.checks.story import finding_at
-from detlint.finding import Confidence
+from detlint.domains.common.surroundings import target_text, walk
+from detlint.domains.generators.options import Declared, Options
+from detlint.index.entries import Observation
+from detlint.index.project import SourceFile
+from detlint.interp.events import listener_of
+from detlint.interp.run import Run
+from detlint.state.values import Site
 from detlint.syntax import ir
 from detlint.syntax.masking import mask
 

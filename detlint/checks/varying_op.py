@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from detlint.analysis.entries import Observation
-from detlint.analysis.facts import OpUse
-from detlint.analysis.run import Run
-from detlint.analysis.values import Site
+from detlint.base.finding import CONFIDENCE_RANK, Confidence
 from detlint.checks.story import Step, finding_at, suggests_anywhere
-from detlint.finding import CONFIDENCE_RANK, Confidence
+from detlint.domains.common.journal import OpUse
+from detlint.index.entries import Observation
+from detlint.interp.run import Run
+from detlint.state.values import Site
 
 _CODES = {"raises": "DET101", "silent": "DET103", "switches": "DET102"}
 _OUTCOMES = {

@@ -4,19 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from detlint.analysis.entries import Observation
-from detlint.analysis.environment_values import ENVIRON, variables_in
-from detlint.analysis.listener import listener_of
-from detlint.analysis.listeners.switch_changes import (
-    Change,
-    SwitchChanges,
-    is_on,
-    site_of,
-    switch_kinds,
-)
-from detlint.analysis.listeners.switch_misuse import SwitchMisuse
-from detlint.analysis.run import Run
-from detlint.analysis.values import Site, cases
+from detlint.base.finding import Confidence
+from detlint.catalog.environment_values import ENVIRON, variables_in
 from detlint.catalog.schema_switches import SwitchKind
 from detlint.checks.story import finding_at
 from detlint.checks.switch_story import (
@@ -25,7 +14,18 @@ from detlint.checks.switch_story import (
     is_part_of_unseen_program,
     libraries_in_use,
 )
-from detlint.finding import Confidence
+from detlint.domains.switches.changes import (
+    Change,
+    SwitchChanges,
+    is_on,
+    site_of,
+    switch_kinds,
+)
+from detlint.domains.switches.misuse import SwitchMisuse
+from detlint.index.entries import Observation
+from detlint.interp.events import listener_of
+from detlint.interp.run import Run
+from detlint.state.values import Site, cases
 
 _WARN = 1
 # On, a few lines of work, and off again: the request was for those lines alone.

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from detlint.base.finding import Finding
+from detlint.base.request import Progress
 from detlint.dynamic.interpreter import check_device
 from detlint.dynamic.modules import run_modules
 from detlint.dynamic.options import RunOptions, RunOutcome
 from detlint.dynamic.supervisor import Launch, RunResult
 from detlint.dynamic.trial import Trial
-from detlint.finding import Finding
-from detlint.request import Progress
-from detlint.source import is_notebook
+from detlint.source.clean import is_notebook
 
 
 def confirm_findings(

@@ -5,10 +5,10 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 
+from detlint.base.finding import Finding, Place, Verdict
 from detlint.dynamic.evidence import with_rank
 from detlint.dynamic.plan import Sources, alerting_rows
 from detlint.dynamic.supervisor import Record
-from detlint.finding import Finding, Place, Verdict
 
 _CODE = "DET101"
 _GENERAL_REMEDY = "replace the op, or run it on a device that has a deterministic kernel"

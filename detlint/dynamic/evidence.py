@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 
+from detlint.base.finding import Verdict
 from detlint.dynamic.observer.strength import HARMLESS
 from detlint.dynamic.supervisor import Record
-from detlint.finding import Verdict
 
 
 class Evidence:

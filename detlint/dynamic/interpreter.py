@@ -7,8 +7,8 @@ import re
 import shutil
 import subprocess
 
+from detlint.base.errors import DetlintError
 from detlint.dynamic.options import RunOptions
-from detlint.errors import DetlintError
 
 _PYTHON_NAME = re.compile(r"python[\d.]*(\.exe)?")
 _NO_CUDA = 3

@@ -15,7 +15,7 @@ from detlint.dynamic.options import RunOptions
 from detlint.dynamic.supervisor import Launch, RunResult
 from detlint.dynamic.targets import Target, examine
 from detlint.dynamic.trial import Trial
-from detlint.source import is_notebook
+from detlint.source.clean import is_notebook
 
 SECONDS_PER_MODULE = 120.0
 _SYNTHESISE = "import torch, _detlint_observer.synthesis as synthesis; synthesis.main()"

@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from detlint.base.errors import UnreadableSourceError
+from detlint.base.finding import Finding, Place
 from detlint.catalog import Catalog, load_catalog
 from detlint.catalog.schema import Dropout, Op, Role
 from detlint.dynamic.seed_tests import SEED_CODES, choose_seed_test
 from detlint.dynamic.switch_tests import SWITCH_CODES, choose_switch_test
-from detlint.errors import UnreadableSourceError
-from detlint.finding import Finding, Place
-from detlint.source import decode_source
+from detlint.source.clean import decode_source
 
 _OTHER_FRAMEWORKS = ("tensorflow", "keras", "tf_keras", "jax", "flax")
 # Torch tells a function mode about the calls in these. Any other function has to be wrapped.

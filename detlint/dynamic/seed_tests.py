@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from detlint.base.finding import Finding
 from detlint.catalog import Catalog
 from detlint.catalog.schema_randomness import Draw, Loader, Transform
-from detlint.finding import Finding
 
 SEED_CODES = ("DET304", "DET501", "DET502")
 _OBSERVED = ("torch", "python", "numpy")

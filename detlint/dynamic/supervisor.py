@@ -17,10 +17,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, Literal
 
+from detlint.base.errors import DetlintError
 from detlint.dynamic.interpreter import find_python, no_torch
 from detlint.dynamic.options import RunOptions
 from detlint.dynamic.processes import end_processes, writer_of
-from detlint.errors import DetlintError
 
 Record = dict[str, Any]
 Ending = Literal["exited", "stopped", "timed-out", "interrupted"]

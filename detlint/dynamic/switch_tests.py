@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from detlint.base.finding import Finding
 from detlint.catalog import Catalog
 from detlint.catalog.schema_switches import Variable
-from detlint.finding import Finding
 
 SWITCH_CODES = ("DET401", "DET402", "DET403", "DET404", "DET405")
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from detlint.dynamic.plan import Sources
-from detlint.source import is_notebook
+from detlint.source.clean import is_notebook
 
 # Calls that a library, too, makes as it is imported.
 _SET_UP_WORDS = (

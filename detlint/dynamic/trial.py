@@ -9,12 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from detlint.base.finding import Finding, Verdict
+from detlint.base.request import Progress
 from detlint.dynamic.discovered import discovered_findings
 from detlint.dynamic.evidence import Evidence
 from detlint.dynamic.plan import NoTestError, Sources, Test, choose_test, observer_plan
 from detlint.dynamic.supervisor import Launch, Record, RunResult, supervise
-from detlint.finding import Finding, Verdict
-from detlint.request import Progress
 
 # How long a run that may be stopped goes on after its last news, unless all is confirmed.
 LINGER_SECONDS = 5.0

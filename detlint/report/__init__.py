@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 
-from detlint.diagnostic import Diagnostic
-from detlint.files import shown_path
-from detlint.finding import Place
-from detlint.lint import Outcome
+from detlint.base.finding import Place
+from detlint.pipeline.diagnostic import Diagnostic
+from detlint.pipeline.lint import Outcome
+from detlint.pipeline.workspace import Workspace
 from detlint.report.text import Palette
-from detlint.workspace import Workspace
+from detlint.source.files import shown_path
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ class Report:
         """For tools that know nothing of cells: in a notebook, the line of its JSON."""
         if place.cell is None:
             return place.line
-        from detlint.encoding import decode
-        from detlint.notebook import line_in_file
+        from detlint.source.encoding import decode
+        from detlint.source.notebook import line_in_file
 
         document = decode(self.workspace.read(self._stored_paths[place.path])).text
         return line_in_file(document, place.cell, place.line)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from difflib import unified_diff
 
-from detlint.encoding import decode
-from detlint.files import shown_path
+from detlint.pipeline.workspace import Workspace
 from detlint.report.text import Palette, printable
-from detlint.source import is_notebook
-from detlint.workspace import Workspace
+from detlint.source.clean import is_notebook
+from detlint.source.encoding import decode
+from detlint.source.files import shown_path
 
 _STYLES = {"-": "error", "+": "good", "@": "frame"}
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from unicodedata import combining, east_asian_width
 
-from detlint.finding import Place
+from detlint.base.finding import Place
 from detlint.report.text import Palette, printable, where
 
 _LONGEST_LINE = 160

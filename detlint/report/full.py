@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from detlint.diagnostic import Diagnostic
+from detlint.pipeline.diagnostic import Diagnostic
 from detlint.report import Report
 from detlint.report.frames import Mark, frame
 from detlint.report.text import describe_verdict, printable, printable_lines

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from detlint.diagnostic import Diagnostic
+from detlint.pipeline.diagnostic import Diagnostic
 from detlint.report import Report
 from detlint.report.text import annotation_lines, printable, where
 

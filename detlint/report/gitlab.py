@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from detlint.diagnostic import Diagnostic
+from detlint.pipeline.diagnostic import Diagnostic
 from detlint.report import Report
 from detlint.report.text import annotation_lines, as_json
 

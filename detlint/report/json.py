@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from detlint.diagnostic import Diagnostic
-from detlint.finding import Place, Verdict
+from detlint.base.finding import Place, Verdict
+from detlint.pipeline.diagnostic import Diagnostic
 from detlint.report import Report
 from detlint.report.text import as_json
 

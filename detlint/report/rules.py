@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 
-from detlint.registry import all_rules, check_selector, codes_matching
+from detlint.base.registry import all_rules, check_selector, codes_matching
 from detlint.report.json import VERSION
 from detlint.report.text import Palette, as_json
 

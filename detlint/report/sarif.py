@@ -8,9 +8,9 @@ from typing import Any
 from urllib.parse import quote
 
 from detlint import __version__
-from detlint.diagnostic import Diagnostic
-from detlint.finding import Place
-from detlint.registry import Rule, all_rules
+from detlint.base.finding import Place
+from detlint.base.registry import Rule, all_rules
+from detlint.pipeline.diagnostic import Diagnostic
 from detlint.report import Report
 from detlint.report.json import verdict_fields
 from detlint.report.text import annotation_lines, as_json

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from detlint.pipeline.summary import ProgramSummary, SwitchState
 from detlint.report.json import VERSION, finding_fields, start_fields
 from detlint.report.text import Palette, as_json, count, printable, where
-from detlint.summary import ProgramSummary, SwitchState
 
 _NO_PROGRAM = "Found no script or notebook that uses a known framework.\n"
 

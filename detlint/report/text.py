@@ -6,8 +6,8 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from detlint.diagnostic import Diagnostic
-from detlint.finding import Place, Verdict
+from detlint.base.finding import Place, Verdict
+from detlint.pipeline.diagnostic import Diagnostic
 
 # Control characters, line separators, marks that reorder text, and halves of surrogate pairs.
 _UNPRINTABLE = re.compile("[\0-\x08\n-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

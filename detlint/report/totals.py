@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from detlint.registry import all_rules
+from detlint.base.registry import all_rules
 from detlint.report import Report
 from detlint.report.json import VERSION
 from detlint.report.text import Palette, as_json, count

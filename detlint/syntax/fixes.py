@@ -9,7 +9,7 @@ from typing import NamedTuple
 import libcst as cst
 from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 
-from detlint.finding import Fix
+from detlint.base.finding import Fix
 from detlint.syntax.parsing import build_tree
 
 # A line and a column, both from 1.

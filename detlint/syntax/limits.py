@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from detlint.errors import UnreadableSourceError
+from detlint.base.errors import UnreadableSourceError
 
 MAX_CHARACTERS = 5_000_000
 # Brackets, chained operators and `elif` arms all deepen libcst's tree.

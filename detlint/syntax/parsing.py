@@ -7,7 +7,7 @@ from typing import Any
 
 import libcst as cst
 
-from detlint.errors import UnreadableSourceError
+from detlint.base.errors import UnreadableSourceError
 from detlint.syntax import ir
 from detlint.syntax.cursor import Cursor
 from detlint.syntax.limits import error_at

@@ -6,8 +6,8 @@ import re
 from bisect import bisect_right
 from functools import cached_property
 
-from detlint.finding import Place
-from detlint.source import decode_source
+from detlint.base.finding import Place
+from detlint.source.clean import decode_source
 
 # Two valid forms that libcst rejects: a backslash alone on a line, and `(name): annotation`.
 _LONE_BACKSLASH = re.compile(r"\n(?<!\\\n)(?:[ \t]*\\\n)+")

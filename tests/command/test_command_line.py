@@ -9,8 +9,8 @@ import pytest
 from snippets import BAD, CHECKOUT, DOUBTFUL, GOOD, TWO_FILES, WARNING
 
 import detlint
-from detlint.console import Console
-from detlint.registry import all_rules
+from detlint.base.registry import all_rules
+from detlint.cli.console import Console
 
 COMMAND = [sys.executable, "-m", "detlint"]
 
@@ -121,7 +121,7 @@ def test_colour_on_a_terminal(project, no_color):
 
 @pytest.mark.parametrize("is_terminal", [True, False])
 def test_progress_shows_on_a_terminal_only_and_is_wiped(monkeypatch, capsys, is_terminal):
-    monkeypatch.setattr("detlint.console._PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("detlint.cli.console._PATIENCE_SECONDS", 0)
     console = Console()
     console.err.is_terminal = is_terminal
     console.progress("Reading", 1, 4)

@@ -3,7 +3,7 @@
 import pytest
 from snippets import BAD, DOUBTFUL, GOOD, HEAD, TWO_FILES, WARNING, notebook
 
-from detlint.registry import all_rules
+from detlint.base.registry import all_rules
 
 
 def codes(project, *args):

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from detlint.config import Configuration
-from detlint.discovery import discover
-from detlint.pins import pinned_torch_version
+from detlint.project.config import Configuration
+from detlint.project.discovery import discover
+from detlint.project.pins import pinned_torch_version
 
 
 def touch(project, *names):

@@ -5,9 +5,9 @@ import ast
 import pytest
 from snippets import notebook
 
-from detlint.finding import Fix, Place
-from detlint.fixing import apply_fixes
-from detlint.source import decode_source
+from detlint.base.finding import Fix, Place
+from detlint.pipeline.fixing import apply_fixes
+from detlint.source.clean import decode_source
 
 
 def fix_at(text, target, kind, argument):

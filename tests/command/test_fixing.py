@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from snippets import BAD, GOOD, HEAD, TWO_FILES, WARNING, notebook
 
-from detlint.errors import DetlintError
-from detlint.fixing import save_fixes
-from detlint.workspace import Workspace
+from detlint.base.errors import DetlintError
+from detlint.pipeline.fixing import save_fixes
+from detlint.pipeline.workspace import Workspace
 
 
 def test_fix_reports_what_is_left_and_keeps_the_mode(project):

@@ -10,13 +10,13 @@ import jsonschema
 import pytest
 from snippets import BAD, notebook
 
-from detlint.diagnostic import diagnose
-from detlint.finding import Finding, Place, Related, Verdict
-from detlint.lint import Outcome
-from detlint.options import OUTPUT_FORMATS
+from detlint.base.finding import Finding, Place, Related, Verdict
+from detlint.pipeline.diagnostic import diagnose
+from detlint.pipeline.lint import Outcome
+from detlint.pipeline.workspace import Workspace
+from detlint.project.options import OUTPUT_FORMATS
 from detlint.report import Report, render
 from detlint.report.text import Palette
-from detlint.workspace import Workspace
 
 FINDING = Finding(
     "DET301",

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from snippets import BAD, notebook
 
-from detlint.errors import UnreadableSourceError
-from detlint.finding import Place
-from detlint.source import decode_source
+from detlint.base.errors import UnreadableSourceError
+from detlint.base.finding import Place
+from detlint.source.clean import decode_source
 
 TEXT = "# coding: cp1252\nnamé = 'é€'\n"
 SAVED = {

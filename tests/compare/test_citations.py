@@ -2,8 +2,8 @@
 
 import pytest
 
+from detlint.base.finding import Finding, Place
 from detlint.dynamic.compare.citations import citations
-from detlint.finding import Finding, Place
 
 
 def at(line):

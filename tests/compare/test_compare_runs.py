@@ -6,10 +6,10 @@ import textwrap
 
 import pytest
 
+from detlint.base.errors import DetlintError
+from detlint.base.finding import Finding, Place
 from detlint.dynamic.compare import CompareSettings, compare_runs
 from detlint.dynamic.options import RunOptions
-from detlint.errors import DetlintError
-from detlint.finding import Finding, Place
 
 START = """\
 import os, torch

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from textwrap import dedent
 
+from detlint.base.finding import Finding, Place, Related
 from detlint.dynamic.confirm import confirm_findings
 from detlint.dynamic.options import RunOptions
-from detlint.finding import Finding, Place, Related
 
 PYTHON = os.environ.get("DETLINT_TEST_PYTHON", sys.executable)
 MARK = re.compile(r"«(\w+\+?)\||»")

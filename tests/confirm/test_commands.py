@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from flagged import PYTHON, Project, dropout, flag, put
 
-from detlint.errors import DetlintError
+from detlint.base.errors import DetlintError
 
 PUT = "torch.ones(2).put_(torch.tensor([0]), torch.ones(1))"
 

@@ -6,9 +6,9 @@ import socket
 import pytest
 from flagged import Project, dropout, flag, put
 
+from detlint.base.finding import Place
 from detlint.dynamic.plan import Sources
 from detlint.dynamic.targets import examine
-from detlint.finding import Place
 
 LAYERS = """
     import torch

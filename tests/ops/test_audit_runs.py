@@ -7,12 +7,12 @@ import venv
 
 import pytest
 
+from detlint.base.errors import DetlintError
 from detlint.catalog import load_catalog
 from detlint.dynamic.audit import audit_catalog
 from detlint.dynamic.audit.runs import run_probes, torch_rows
 from detlint.dynamic.observer.audit.probes import PROBES
 from detlint.dynamic.options import RunOptions
-from detlint.errors import DetlintError
 
 ROWS = {row.id: row for row in torch_rows(load_catalog())}
 ON_CPU = RunOptions(device="cpu", python=sys.executable)

@@ -2,8 +2,8 @@
 
 from casefile import CODES
 
-from detlint.analysis.engine import find_faults
-from detlint.request import Request
+from detlint.base.request import Request
+from detlint.driver.engine import find_faults
 
 MODEL = """\
 import torch.nn.functional as F

@@ -24,7 +24,7 @@ from projects import (
     write,
 )
 
-from detlint.analysis import pool, worker
+from detlint.driver import pool, worker
 
 FIXED_EVALUATE = EVALUATE.replace("    with", "    model.eval()\n    with")
 needs_fork = pytest.mark.skipif(sys.platform != "linux", reason="only forked workers see a patch")

@@ -4,7 +4,7 @@ import pytest
 from random_source import random_source
 from syntax_oracles import Reference, all_faults, lazy_faults, outline_faults, position_faults
 
-from detlint.errors import UnreadableSourceError
+from detlint.base.errors import UnreadableSourceError
 from detlint.syntax import ir
 from detlint.syntax.masking import mask
 from detlint.syntax.outline import Outliner

@@ -12,11 +12,11 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from detlint.analysis.engine import find_programs
-from detlint.analysis.switch_names import meant_by
+from detlint.base.request import Request
 from detlint.catalog import load_catalog
 from detlint.catalog.schema_switches import Misnomer, Namespace, Switch, Usage
-from detlint.request import Request
+from detlint.catalog.switch_names import meant_by
+from detlint.driver.engine import find_programs
 
 CATALOG = load_catalog()
 INSTALLED = ("torch", "numpy", "random")

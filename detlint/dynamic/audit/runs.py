@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from detlint.base.errors import DetlintError
 from detlint.catalog import Catalog
 from detlint.catalog.schema import Op
 from detlint.dynamic.interpreter import check_device, find_python
 from detlint.dynamic.observer.audit_record import Seen
 from detlint.dynamic.options import RunOptions
 from detlint.dynamic.supervisor import Launch, Record, supervise
-from detlint.errors import DetlintError
 
 PROGRAM = "import torch, _detlint_observer.audit as audit; audit.main()"
 

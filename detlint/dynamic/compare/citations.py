@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from detlint.base.finding import Finding, Place, Related
 from detlint.dynamic.supervisor import Record
-from detlint.finding import Finding, Place, Related
 
 # The rules that can explain each cause, when they point at the same line.
 _RULES = {

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from detlint.finding import Place
+from detlint.base.finding import Place
 
 
 def place_of(position: Sequence[Any], root: Path) -> Place:

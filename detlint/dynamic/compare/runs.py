@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from detlint.base.errors import DetlintError
+from detlint.base.finding import Finding
+from detlint.base.request import Progress
+from detlint.base.resources import rules_folder
 from detlint.dynamic.compare.evidence import Run, first_difference
 from detlint.dynamic.compare.settings import CompareOutcome, CompareSettings
 from detlint.dynamic.compare.wording import finding_for, notes_for
 from detlint.dynamic.interpreter import check_device
 from detlint.dynamic.options import RunOptions
 from detlint.dynamic.supervisor import Launch, Record, RunResult, supervise
-from detlint.errors import DetlintError
-from detlint.finding import Finding
-from detlint.request import Progress
-from detlint.resources import rules_folder
 
 if sys.version_info >= (3, 11):
     import tomllib

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from detlint.finding import Finding
+from detlint.base.finding import Finding
 
 
 @dataclass(frozen=True)

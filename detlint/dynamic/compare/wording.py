@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from detlint.base.finding import Finding, Place, Related, Verdict
 from detlint.dynamic.compare.citations import citations
 from detlint.dynamic.compare.evidence import Run
 from detlint.dynamic.compare.places import place_of
 from detlint.dynamic.supervisor import Record
-from detlint.finding import Finding, Place, Related, Verdict
 
 _LOADERS = ("loader", "unordered-loader")
 _SOURCES = {

@@ -1,1 +1,0 @@
-"""Names across files, and one flow analysis whose facts all the checks share."""

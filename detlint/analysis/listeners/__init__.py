@@ -1,1 +1,0 @@
-"""Trackers of switches, seeds and data order. Each module may name a `LISTENER` class."""

@@ -1,0 +1,1 @@
+"""Places, findings, errors, the rule pages and the cache: what every layer shares."""

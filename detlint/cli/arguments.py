@@ -1,0 +1,207 @@
+"""The command line: its options, which of them go together, and errors as exit statuses."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from detlint import __version__
+from detlint.base.errors import DetlintError
+from detlint.cli import commands
+from detlint.cli.console import Console
+from detlint.project.options import (
+    CONFIDENCES,
+    DEVICES,
+    FAILING_LEVELS,
+    OUTPUT_FORMATS,
+    check_options,
+)
+
+# Each of these is a task of its own, but a confirming run can write a baseline, and `--diff`
+# holds back the `--fix` of a hook.
+_TASKS = (
+    "fix", "diff", "write_baseline", "confirm", "compare_runs", "audit_catalog", "explain",
+    "list_rules", "summary",
+)  # fmt: skip
+# These mean nothing without the task beside them.
+_NEEDS = {
+    "stop_early": "confirm",
+    **dict.fromkeys(("runs", "only_ops", "skip_ops", "max_ops"), "compare_runs"),
+}
+
+_HELP = """Find ML code that gives different answers on different runs.
+
+\b
+  detlint src/                                  lint; PATHS defaults to "."
+  detlint --confirm src/ -- python train.py     then test each finding in a run
+  detlint --compare-runs -- python train.py     find where two runs first differ
+
+Exit status: 0 without findings at the failing level, 1 with them, 2 for wrong usage or a run
+that could not be made.
+"""
+
+
+def _flag(name: str, help: str) -> click.Option:
+    return click.Option([name], is_flag=True, help=help)
+
+
+def _value(name: str, metavar: str, help: str, **details: Any) -> click.Option:
+    return click.Option([name], metavar=metavar, help=help, **details)
+
+
+def _choice(name: str, choices: Sequence[str], help: str) -> click.Option:
+    return click.Option([name], type=click.Choice(choices), help=help)
+
+
+_PARAMETERS: list[click.Parameter] = [
+    click.Argument(["paths"], nargs=-1),
+    _value("--select", "RULES", "Run only these codes, prefixes or rule names.", multiple=True),
+    _value("--extend-select", "RULES", "Run these as well as the configured ones.", multiple=True),
+    _value("--ignore", "RULES", "Do not run these.", multiple=True),
+    _value("--exclude", "GLOB", "Pass over these files, even if they are named.", multiple=True),
+    _choice("--min-confidence", CONFIDENCES, "Hide less certain findings. [default: medium]"),
+    _value("--torch-version", "X.Y", "[default: the project's pin, else the newest known]"),
+    _choice("--output-format", OUTPUT_FORMATS, "[default: full]"),
+    _choice("--fail-on", FAILING_LEVELS, "What gives exit status 1. [default: warning]"),
+    _flag("--statistics", "Count the findings of each rule."),
+    _flag("--summary", "For each program, show its seeds, its switches and its findings."),
+    _flag("--fix", "Apply the fixes. They change results by design."),
+    _flag("--diff", "Show the fixes, and change nothing."),
+    _value("--baseline", "FILE", "Report only findings that are not in FILE."),
+    _value("--write-baseline", "FILE", "Record today's findings in FILE."),
+    _flag("--confirm", "Test each finding in a run of COMMAND, or of the flagged code."),
+    _flag("--stop-early", "With --confirm: stop COMMAND once every finding has its verdict."),
+    _flag("--compare-runs", "Run COMMAND twice, and find the first operation that differs."),
+    _value("--runs", "N", "With --compare-runs: how many runs. [default: 2]", type=int),
+    _value("--only-ops", "GLOBS", "With --compare-runs: compare only these.", multiple=True),
+    _value("--skip-ops", "GLOBS", "With --compare-runs: do not compare these.", multiple=True),
+    _value("--max-ops", "N", "With --compare-runs: compare only the first N.", type=int),
+    _flag("--audit-catalog", "Test the catalog's claims about operations on this machine."),
+    _choice("--device", DEVICES, "For runs; cpu hides the GPUs. [default: cuda if there is one]"),
+    _value("--python", "PATH", "For runs: the Python that has torch. [default: python]"),
+    _value("--timeout", "SECONDS", "For runs. [default: none; 120 without COMMAND]", type=float),
+    _value("--config", "FILE", "Read options from FILE instead of the project's own."),
+    _value("--stdin-filename", "PATH", "Lint standard input as if it were saved at PATH."),
+    _flag("--no-cache", "Neither read nor write the cache."),
+    _value("--jobs", "N", "The most processes to parse with. [default: one a core]", type=int),
+    _value("--explain", "RULE", "Show a rule's page."),
+    _flag("--list-rules", "List the rules."),
+    _flag("--version", "Show the version."),
+]
+
+
+class _Command(click.Command):
+    """Keeps the words after `--` apart from the paths, which click would not."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        split = args.index("--") if "--" in args else len(args)
+        ctx.meta["command"] = tuple(args[split + 1 :])
+        return super().parse_args(ctx, args[:split])
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- COMMAND]"]
+
+    def invoke(self, ctx: click.Context) -> None:
+        given = {
+            name: value
+            for name, value in ctx.params.items()
+            if value is not None and value is not False and value != ()
+        }
+        ctx.exit(_run(given, ctx.meta["command"]))
+
+
+main = _Command(
+    "detlint",
+    params=_PARAMETERS,
+    help=_HELP,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _run(given: dict[str, Any], command: tuple[str, ...]) -> int:
+    console = Console()
+    try:
+        return _dispatch(given, command, console)
+    except DetlintError as error:
+        console.tell("error", str(error))
+    except KeyboardInterrupt:
+        console.tell("error", "interrupted")
+        return commands.INTERRUPTED
+    except Exception as error:
+        if os.environ.get("DETLINT_DEBUG"):
+            raise
+        # Python's own status for a crash is 1, which scripts would take for findings.
+        advice = (
+            "This is a fault in detlint. Set DETLINT_DEBUG=1 to see where, and please report it."
+        )
+        console.tell("error", f"{type(error).__name__}: {error}\n{advice}")
+    return commands.TROUBLE
+
+
+def _dispatch(given: dict[str, Any], command: tuple[str, ...], console: Console) -> int:
+    _check_combination(given)
+    if "version" in given:
+        console.out.write(f"detlint {__version__}\n")
+    elif "explain" in given or "list_rules" in given:
+        console.out.write(_describe_rules(given, console))
+    elif given.pop("audit_catalog", False):
+        return commands.audit_catalog(_invocation(given, command, runs=False), console)
+    elif given.pop("summary", False):
+        return commands.summary(_invocation(given, command, runs=False), console)
+    elif given.pop("compare_runs", False):
+        if not command:
+            raise DetlintError("--compare-runs needs a command, as in `-- python train.py`")
+        return commands.compare_runs(_invocation(given, command, runs=True), console)
+    else:
+        return commands.lint(_invocation(given, command, runs="confirm" in given), console)
+    return commands.CLEAN
+
+
+def _describe_rules(given: dict[str, Any], console: Console) -> str:
+    from detlint.report import rules
+
+    if "explain" in given:
+        return rules.explain(given["explain"], console.out.palette)
+    if given.get("output_format") == "json":
+        return rules.list_rules_json()
+    return rules.list_rules(console.out.palette)
+
+
+def _check_combination(given: dict[str, Any]) -> None:
+    tasks = [name for name in _TASKS if name in given]
+    if len(tasks) > 1 and tasks not in (["write_baseline", "confirm"], ["fix", "diff"]):
+        raise DetlintError(f"{_spelt(tasks[0])} and {_spelt(tasks[1])} cannot be used together")
+    for name, needed in _NEEDS.items():
+        if name in given and needed not in given:
+            raise DetlintError(f"{_spelt(name)} needs {_spelt(needed)}")
+
+
+def _invocation(given: dict[str, Any], command: tuple[str, ...], runs: bool) -> commands.Invocation:
+    paths: tuple[str, ...] = given.pop("paths", ())
+    if not runs:
+        # Without a run, `--` has its usual meaning: what follows are paths.
+        if command and not os.path.exists(command[0]):
+            raise DetlintError(
+                f"{command[0]}: no such path; a command needs --confirm or --compare-runs"
+            )
+        paths, command = paths + command, ()
+    if paths == ("-",):
+        given.setdefault("stdin_filename", "stdin.py")
+    if "stdin_filename" in given:
+        if runs:
+            raise DetlintError("a run needs files on disk, not standard input")
+        if paths not in ((), ("-",), (given["stdin_filename"],)):
+            raise DetlintError("standard input cannot be linted together with other paths")
+        paths = ()
+    else:
+        paths = paths or (".",)
+    own = {name: given.pop(name) for name in commands.Invocation.__annotations__ if name in given}
+    overrides = check_options({_spelt(name)[2:]: value for name, value in given.items()}, "--")
+    return commands.Invocation(paths, command, overrides, **own)
+
+
+def _spelt(name: str) -> str:
+    return "--" + name.replace("_", "-")

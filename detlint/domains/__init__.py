@@ -1,0 +1,1 @@
+"""What is tracked as the interpreter runs, and the facts that come of it."""

@@ -1,0 +1,171 @@
+"""What the flow analysis records for the checks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from detlint.catalog.schema import Dropout, Op
+    from detlint.interp.library_call import LibraryCall
+    from detlint.interp.run import Frame
+    from detlint.state.formulas import Assumed
+    from detlint.state.values import Holder, Instance, Mode, Site, Value
+
+
+class ModeLayer(NamedTuple):
+    """A layer whose output depends, or may depend, on the mode."""
+
+    module: Holder
+    description: str
+    is_certain: bool
+    is_random: bool
+
+
+class Exposure(NamedTuple):
+    """One way in which a model call can happen: a layer, its mode, and whether gradients are on."""
+
+    layer: ModeLayer
+    mode: Mode
+    gradients: bool
+    # Where gradients were turned off.
+    gradients_site: Site | None
+    assumed: Assumed
+
+
+@dataclass(eq=False)
+class ModelCall:
+    """A call of a model, and what became of its output."""
+
+    site: Site
+    name: str
+    model: Holder
+    stack: tuple[Frame, ...]
+    exposures: list[Exposure]
+    is_export: bool = False
+    # Made by another module's `forward`, which is how models use their parts.
+    is_nested: bool = False
+    # In a loop that gives it the same input every time.
+    is_repeated: bool = False
+    is_discarded: bool = False
+    # The words of the function or top-level statement that holds it.
+    nearby_words: frozenset[str] = frozenset()
+    # The assumptions of each path on which the output reaches a backward pass.
+    trained_when: list[Assumed] = field(default_factory=list)
+    shown_at: Site | None = None
+    is_compared: bool = False
+    is_measured_for_spread: bool = False
+    escapes: bool = False
+    shape_is_read: bool = False
+
+
+@dataclass(eq=False)
+class OpUse:
+    """A call that matches an op row. A truth of None means that the source does not say."""
+
+    row: Op
+    spelling: str
+    site: Site
+    stack: tuple[Frame, ...]
+    applies: bool | None
+    applies_by_default: bool
+    varies: bool | None
+    # The values that the row's switch may have; None stands for an unknown one.
+    switch_values: dict[object, Site | None]
+    is_fixed: bool
+    # The code has looked at the switch and chosen this path.
+    is_aware: bool
+    caller_may_settle: bool
+
+
+class DeferredOp(NamedTuple):
+    """A call whose op rows apply when the model or function that it prepared is run."""
+
+    call: LibraryCall
+    stack: tuple[Frame, ...]
+    # False if it ran out of order, only to define a name.
+    is_evidence: bool
+
+
+@dataclass(eq=False)
+class DropoutUse:
+    """A call of a dropout function that can happen in eval mode."""
+
+    entry: Dropout
+    call: LibraryCall
+    stack: tuple[Frame, ...]
+    module: Instance | None
+    # The values that the rate and the mode argument may have in eval mode.
+    rates: list[Value]
+    flags: list[Value]
+    # The names in the open conditions that lead to the call and to its rate.
+    guards: list[str]
+    is_opt_in: bool
+    gradients: bool
+
+
+@dataclass(eq=False)
+class Allocation:
+    """Memory that is allocated without being set."""
+
+    row: Op
+    spelling: str
+    site: Site
+    is_filled: bool = False
+    read_at: Site | None = None
+    holder: Instance | None = None
+    attribute: str = ""
+
+
+class FreshLayer(NamedTuple):
+    """A module that a method builds and then calls, so that no `eval()` can come between."""
+
+    module: Instance
+    layer: ModeLayer
+    call: Site
+    stack: tuple[Frame, ...]
+    # It runs only for a caller that sets a flag, which is off by default.
+    is_opt_in: bool
+
+
+class IdleSwitch(NamedTuple):
+    """`model.eval` without a call, or an assignment to `model.training`."""
+
+    site: Site
+    expression: Site
+    receiver: Site
+    model: Holder
+    assigned: Value | None
+    layers: list[ModeLayer]
+
+
+@dataclass
+class Facts:
+    model_calls: list[ModelCall] = field(default_factory=list)
+    op_uses: list[OpUse] = field(default_factory=list)
+    dropout_uses: list[DropoutUse] = field(default_factory=list)
+    allocations: list[Allocation] = field(default_factory=list)
+    fresh_layers: list[FreshLayer] = field(default_factory=list)
+    idle_switches: list[IdleSwitch] = field(default_factory=list)
+    instances: list[Instance] = field(default_factory=list)
+    # Library layers that have op rows, and the places of those that were judged at a call.
+    built_layers: dict[Instance, tuple[LibraryCall, tuple[Frame, ...]]] = field(
+        default_factory=dict
+    )
+    called_layers: set[Site] = field(default_factory=set)
+    # Op rows that the library models built here are known to run.
+    built_models: list[tuple[Op, Site]] = field(default_factory=list)
+    seedings: list[Site] = field(default_factory=list)
+    backward_passes: list[Site] = field(default_factory=list)
+    # A backward pass whose loss could not be traced to a model call.
+    has_untraced_backward: bool = False
+    optimized: list[Holder] = field(default_factory=list)
+    # Models that are given weights, and where.
+    loaded: list[tuple[Holder, Site]] = field(default_factory=list)
+    # Every module whose mode was set, in order.
+    switched: list[Holder] = field(default_factory=list)
+    gpu_use: Site | None = None
+    # Every value that each switch is given, with where.
+    switch_settings: dict[str, list[tuple[object, Site]]] = field(default_factory=dict)
+    # Models that the entry switches, and that its caller owns.
+    switched_for_caller: list[Holder] = field(default_factory=list)

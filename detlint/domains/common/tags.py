@@ -1,0 +1,77 @@
+"""What listeners share: marks on values, and the catalog's names for calls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cache
+from typing import TypeVar
+
+from detlint.catalog import Catalog
+from detlint.catalog.schema import Entry
+from detlint.interp.library_call import LibraryCall
+from detlint.interp.run import Run
+from detlint.state.values import (
+    Arguments,
+    Collection,
+    External,
+    Gated,
+    Package,
+    Site,
+    Unknown,
+    Value,
+    leaves,
+)
+
+T = TypeVar("T")
+
+
+class Tags(dict[Value, T]):
+    def of(self, value: Value) -> T | None:
+        """The tag of any value that this one may be."""
+        if not self:
+            return None
+        if type(value) is not Gated:
+            return self.get(value)
+        return next((self[leaf] for leaf in leaves(value) if leaf in self), None)
+
+    def among(self, values: Iterable[Value]) -> T | None:
+        found = (self.of(value) for value in values if self)
+        return next((tag for tag in found if tag is not None), None)
+
+    def put(self, value: Value, tag: T) -> None:
+        """Constants are shared by all code, so they take no tag."""
+        for leaf in leaves(value):
+            if isinstance(leaf, Unknown | Collection):
+                self[leaf] = tag
+
+
+@cache
+def called_words(catalog: Catalog, kind: type[Entry], **wanted: object) -> frozenset[str]:
+    """The words, as in `Chunk.words`, for calls of the entries whose fields have these values."""
+    entries = (
+        entry
+        for entry in catalog.all(kind)
+        if all(getattr(entry, name) == value for name, value in wanted.items())
+    )
+    return frozenset(f"{name}(" for name in catalog.last_names(entries))
+
+
+def as_library_call(
+    run: Run, receiver: Value, name: str, arguments: Arguments, site: Site
+) -> LibraryCall | None:
+    """A method call as the catalog's `<any>.name`, if there is such an entry."""
+    spelling = f"<any>.{name}"
+    if not run.catalog.knows(spelling, exactly=True) or isinstance(receiver, External | Package):
+        return None
+    given = arguments.with_positional([receiver, *arguments.positional])
+    return LibraryCall(run.catalog, spelling, given, site, has_receiver=True)
+
+
+def spelt(call: LibraryCall) -> str:
+    """The called function as the code spells it, if that is short."""
+    node = call.arguments.node
+    if node is not None and node.start == call.site.start:
+        name = call.site.at(node.function).code
+        if "(" not in name and "[" not in name:
+            return name
+    return call.name.rpartition(".")[2]

@@ -1,0 +1,1 @@
+"""Dropout that can run in eval mode: functions, layers and hand-written masks."""

@@ -1,0 +1,1 @@
+"""Generators, their seeds, and the draws from them."""

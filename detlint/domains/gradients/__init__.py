@@ -1,0 +1,1 @@
+"""Whether gradients are on, and which outputs reach a backward pass."""

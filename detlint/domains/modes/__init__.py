@@ -1,0 +1,1 @@
+"""Models, their layers, and their train or eval mode."""

@@ -1,0 +1,84 @@
+"""Library calls that run the user's code: trainers, process launchers and checkpointing."""
+
+from __future__ import annotations
+
+from detlint.catalog.schema import Driver, Hook
+from detlint.domains.gradients import outputs
+from detlint.domains.modes import layers, model_calls, switching
+from detlint.interp import calls, containers, definitions
+from detlint.interp.library_call import LibraryCall
+from detlint.interp.run import GRADIENTS, Run
+from detlint.state.values import (
+    MODE,
+    NONE,
+    Arguments,
+    Class,
+    Const,
+    Function,
+    Instance,
+    Site,
+    Unknown,
+    Value,
+    leaves,
+)
+
+
+def drive(run: Run, driver: Driver, call: LibraryCall) -> Value | None:
+    """Runs what the driver would. Returns the call's result if that is the target's."""
+    target = call.argument(driver.target)
+    if driver.forwards:
+        rest = call.arguments.positional[1:]
+        return calls.call(
+            run, target, Arguments(rest, {}, call.arguments.more_positional), call.site
+        )
+    if driver.methods:
+        for model in leaves(target):
+            if isinstance(model, Instance) and model.cls is not None:
+                for method in driver.methods:
+                    _run_method(run, model, method, call.site)
+    elif target is not NONE:
+        items = containers.items_of(run, call.argument(driver.arguments))
+        known = list(items.values) if items.exact else []
+        leading: list[Value] = [Unknown() for _ in range(driver.leading)]
+        calls.call(run, target, Arguments(leading + known, {}, Unknown(), Unknown()), call.site)
+    return None
+
+
+def hook_for(run: Run, cls: Class, method: str) -> Hook | None:
+    hooks = (hook for base in cls.library_bases for hook in run.catalog.find(Hook, base))
+    return next((hook for hook in hooks if method in hook.methods), None)
+
+
+def enter_hook(run: Run, model: Instance, hook: Hook, site: Site) -> None:
+    assert model.cls is not None
+    found = (definitions.find_member(run, model.cls, name) for name in hook.replaced_by)
+    own = next((method for method in found if isinstance(method, Function)), None)
+    if own is None:
+        switching.force(run, model, layers.named_mode(hook.mode, site, model))
+    else:
+        calls.call_method(run, model, own.name, Arguments(), site)
+    run.write(run.switches, GRADIENTS, Const(hook.gradients, site=site))
+
+
+def _run_method(run: Run, model: Instance, name: str, site: Site) -> None:
+    assert model.cls is not None
+    if not isinstance(definitions.find_member(run, model.cls, name), Function):
+        return
+    unknown = Arguments([], {}, Unknown(), Unknown())
+    hook = hook_for(run, model.cls, name)
+    if hook is None:
+        if name == "forward":
+            result = model_calls.run_forward(run, model, unknown, site)
+        else:
+            result = calls.call_method(run, model, name, unknown, site)
+        outputs.note_backward(run, [result], site)
+        return
+    earlier = [
+        (part.cells, MODE, part.cells.get(MODE)) for part in switching.submodules(run, model)
+    ]
+    earlier.append((run.switches, GRADIENTS, run.switches[GRADIENTS]))
+    enter_hook(run, model, hook, site)
+    calls.call_method(run, model, name, unknown, site)
+    for cells, key, value in earlier:
+        if value is not None:
+            run.write(cells, key, value)

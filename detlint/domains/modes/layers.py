@@ -1,0 +1,211 @@
+"""Builds the modules that the catalog describes, and finds the layers that depend on the mode."""
+
+from __future__ import annotations
+
+from detlint.catalog.schema import Layer, Model, Wrapper
+from detlint.domains.common import conditions
+from detlint.domains.common.journal import ModeLayer
+from detlint.domains.modes import switching
+from detlint.domains.ops import op_rows
+from detlint.interp import containers, definitions, instances
+from detlint.interp.library_call import LibraryCall
+from detlint.interp.run import Run
+from detlint.state.values import (
+    ITEMS,
+    MODE,
+    NONE,
+    UNKNOWN_MODE,
+    Collection,
+    Const,
+    Holder,
+    Instance,
+    Items,
+    Mode,
+    Site,
+    Unknown,
+    Value,
+    constant,
+    contents,
+    leaves,
+)
+
+
+def build_layer(run: Run, call: LibraryCall) -> Instance:
+    layer = instances.new_instance(run, None, call.name, call.site, is_module=True)
+    initialize_layer(run, layer, call)
+    return layer
+
+
+def initialize_layer(run: Run, layer: Instance, call: LibraryCall) -> None:
+    """Runs a library module's constructor, also on behalf of a subclass."""
+    layer.maker, layer.options = call.name, dict(call.bound)
+    layer.options.pop("input", None)
+    op_rows.note_layer_built(run, layer, call)
+    if "container" not in call.roles:
+        return
+    given = call.arguments.positional or list(call.arguments.keywords.values())
+    only = containers.held_by(run, given[0]) if len(given) == 1 else None
+    is_dict = call.name.endswith("Dict")
+    held = layer.cells[ITEMS] = containers.collection(run, "dict" if is_dict else "list", [])
+    if is_dict:
+        containers.update(run, held, given[0] if given else containers.collection(run, "dict", []))
+    elif only is not None and isinstance(given[0], Collection):
+        containers.extend(run, held, Items(only.items.values, (), only.items.exact))
+    elif call.name.endswith("List") and given and given[0] is not NONE:
+        containers.extend(run, held, containers.items_of(run, given[0]))
+    else:
+        containers.extend(run, held, Items(tuple(given)))
+    if call.arguments.more_positional is not None:
+        containers.extend(run, held, containers.items_of(run, call.arguments.more_positional))
+
+
+def build_model(run: Run, entry: Model, call: LibraryCall) -> Value:
+    """A library's model, whose layers the source does not show."""
+    model = Unknown(is_module=True, maker=call.name, site=call.site)
+    model.depends_on_mode = entry.depends_on_mode
+    mode = named_mode(entry.mode, call.site, model if entry.mode == "eval" else None)
+    run.write(model.cells, MODE, mode)
+    op_rows.note_model_built(run, entry.runs, call)
+    return (
+        containers.collection(run, "tuple", [model, Unknown(), Unknown()])
+        if entry.in_tuple
+        else model
+    )
+
+
+def named_mode(name: str, site: Site, target: Holder | None) -> Mode:
+    return (
+        UNKNOWN_MODE
+        if name == "unknown"
+        else Mode("train" if name == "train" else "eval", site, target)
+    )
+
+
+def wrap(run: Run, entry: Wrapper, call: LibraryCall) -> Value:
+    if entry.returns == "each":
+        given = call.arguments.positional[call.has_receiver :]
+        return given[0] if len(given) == 1 else containers.collection(run, "tuple", given)
+    model = call.argument(entry.model)
+    if "copy" in entry.returns:
+        model = instances.deep_copy(run, model, call.site)
+    result = model
+    if entry.returns.startswith("holder"):
+        result = holder = instances.new_instance(run, None, call.name, call.site, is_module=True)
+        holder.cells[entry.attribute] = holder.options[instances.WRAPPED] = model
+        op_rows.note_layer_built(run, holder, call)
+        for leaf in leaves(model):
+            if isinstance(leaf, Unknown):
+                leaf.is_module, leaf.kind = True, None
+        if entry.adds_layers:
+            adapter = holder.cells["<added>"] = Unknown(
+                is_module=True, maker=call.name, site=call.site
+            )
+            run.write(adapter.cells, MODE, Mode("train", call.site))
+    if entry.mode is not None:
+        for leaf in leaves(result):
+            if isinstance(leaf, Holder):
+                switching.force(run, leaf, named_mode(entry.mode, call.site, leaf))
+    return result
+
+
+def mode_layers(run: Run, model: Holder) -> list[ModeLayer]:
+    """The parts of a model whose output depends, or may depend, on the mode; certain ones first."""
+    found: list[ModeLayer] = []
+    seen: set[Holder] = set()
+    pending = [model]
+    while pending:
+        module = pending.pop()
+        if module in seen:
+            continue
+        seen.add(module)
+        if isinstance(module, Instance):
+            instances.materialize(run, module)
+        if (layer := as_mode_layer(run, module)) is not None:
+            found.append(layer)
+        if isinstance(module, Instance):
+            unused = _unused_children(module)
+            pending += reversed([c for c in switching.children(run, module) if c not in unused])
+        else:
+            pending += [c for c in switching.children(run, module) if isinstance(c, Instance)]
+    run.steps_left -= len(seen) // 4
+    return sorted(found, key=lambda layer: (not layer.is_certain, not layer.is_random))
+
+
+def _unused_children(module: Instance) -> set[Value]:
+    """Layers that only `__init__` names, which research code often leaves behind."""
+    if (
+        module.cls is None
+        or module.cls.has_unknown_base
+        or module.maker not in ("", "torch.nn.Module")
+    ):
+        return set()
+    methods = [chunk for chunk in definitions.method_chunks(module.cls) if chunk.name != "__init__"]
+    walkers = (
+        "self.children(",
+        "self.named_children(",
+        "self._modules",
+        "getattr(",
+        "self.modules(",
+    )
+    if not methods or any(not chunk.words.isdisjoint(walkers) for chunk in methods):
+        return set()
+    used: list[Value] = []
+    unused: list[Value] = []
+    for name, value in module.cells.items():
+        is_used = name not in module.assigned_at or any(chunk.mentions(name) for chunk in methods)
+        (used if is_used else unused).append(value)
+    return set(contents(unused)) - set(contents(used))
+
+
+def as_mode_layer(run: Run, module: Holder) -> ModeLayer | None:
+    """What makes a module itself, apart from its children, depend on the mode."""
+    if isinstance(module, Unknown):
+        if module.depends_on_mode == "no":
+            return None
+        return ModeLayer(module, "", module.depends_on_mode == "yes", is_random=True)
+    assert isinstance(module, Instance)
+    for entry in run.catalog.find(Layer, module.maker):
+        holds = conditions.holds(run, entry.when, _current_options(module), module.maker)
+        if holds is not False:
+            # An unknown rate is there to be set above zero.
+            return ModeLayer(module, _describe(module, entry), True, entry.effect == "random")
+    cls = module.cls
+    if cls is None:
+        return None
+    methods = [
+        c for c in definitions.method_chunks(cls) if c.name not in ("__init__", "train", "eval")
+    ]
+    if any("self.training" in chunk.words for chunk in methods) and not _rates_are_zero(
+        run, module
+    ):
+        return ModeLayer(module, f"`{cls.name}` code that tests `self.training`", False, True)
+    if any(run.catalog.find(Model, base) for base in cls.library_bases):
+        return ModeLayer(module, "", False, is_random=True)
+    return None
+
+
+def _current_options(layer: Instance) -> dict[str, Value]:
+    return {name: layer.cells.get(name, value) for name, value in layer.options.items()}
+
+
+def _describe(layer: Instance, entry: Layer) -> str:
+    name = layer.maker.rpartition(".")[2]
+    rate = constant(layer.options.get(entry.rate))
+    return (
+        name
+        if rate is None
+        else f"{name}({entry.rate}={rate:g})"
+        if isinstance(rate, float)
+        else name
+    )
+
+
+def _rates_are_zero(run: Run, module: Instance) -> bool:
+    rates = [
+        leaf
+        for name, value in module.cells.items()
+        if isinstance(name, str) and run.catalog.suggests("rate", name)
+        for leaf in leaves(value)
+        if not isinstance(leaf, Instance)
+    ]
+    return bool(rates) and all(isinstance(rate, Const) and not rate.value for rate in rates)

@@ -1,0 +1,203 @@
+"""Calls of a model: runs its `forward`, and records the modes that its layers may be in."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from detlint.domains.common import surroundings
+from detlint.domains.common.journal import Exposure, FreshLayer, ModeLayer, ModelCall
+from detlint.domains.gradients import outputs
+from detlint.domains.modes import layers, switching
+from detlint.domains.ops import memory, op_rows, tensors
+from detlint.interp import calls, containers, definitions, functions, instances
+from detlint.interp.run import GRADIENTS, Frame, Run
+from detlint.state.formulas import needs_training
+from detlint.state.values import (
+    ITEMS,
+    Arguments,
+    Const,
+    Function,
+    Holder,
+    Instance,
+    Site,
+    Unknown,
+    Value,
+    cases,
+    derived,
+)
+
+_RECEIVER = re.compile(r"(.+?)\.\w+\(")
+
+
+def call_model(
+    run: Run, model: Holder, arguments: Arguments, site: Site, method: str = "forward"
+) -> Value:
+    _note_fresh_layer(run, model, site)
+    call = record(run, model, site, _name(arguments, site).removesuffix(f".{method}"))
+    switches_before = len(run.facts.switched)
+    result = run_forward(run, model, arguments, site)
+    if call and (switched := set(run.facts.switched[switches_before:])):
+        # Its `forward` sets modes itself, so those that it was called in do not tell.
+        call.exposures = [e for e in call.exposures if e.layer.module not in switched]
+    return outputs.mark(run, result, call) if call else result
+
+
+def run_forward(run: Run, module: Value, arguments: Arguments, site: Site, depth: int = 0) -> Value:
+    op_rows.note_running(run, module)
+    if not isinstance(module, Holder) or not switching.may_be_model(run, module) or depth > 20:
+        return (
+            calls.call(run, module, arguments, site)
+            if isinstance(module, Function)
+            else _output(arguments)
+        )
+    if not isinstance(module, Instance):
+        return _output(arguments)
+    if module.cls is not None:
+        forward = definitions.find_member(run, module.cls, "forward")
+        if isinstance(forward, Function):
+            method = replace(forward, receiver=module)
+            if module.cls.name in run.entry.towards or functions.is_worth_following(
+                run, method, arguments, is_forward=True
+            ):
+                return functions.invoke(run, method, arguments, site, is_forward=True)
+            return _output(arguments)
+    return run_library_forward(run, module, arguments, site, depth)
+
+
+def run_library_forward(
+    run: Run, module: Instance, arguments: Arguments, site: Site, depth: int = 0
+) -> Value:
+    instances.materialize(run, module)
+    op_rows.note_layer_called(run, module, arguments)
+    inner = module.options.get(instances.WRAPPED)
+    if inner is not None:
+        return run.each(inner, lambda one: run_forward(run, one, arguments, site, depth + 1))
+    if ITEMS not in module.cells:
+        memory.note_read(arguments.positional, site)
+        return tensors.layer_output(run, module, arguments)
+    value: Value = arguments.positional[0] if arguments.positional else Unknown()
+    for part in containers.items_of(run, module).values:
+        run.steps_left -= 1
+        given = Arguments([value])
+        value = run.each(part, lambda one: run_forward(run, one, given, site, depth + 1))  # noqa: B023
+    return value if value not in arguments.positional else _output(arguments)
+
+
+def _output(arguments: Arguments) -> Unknown:
+    return derived(
+        arguments.values(), kind="tensor", device=tensors.device_of_all(arguments.values())
+    )
+
+
+def _name(arguments: Arguments, site: Site) -> str:
+    if arguments.node is None or arguments.node.start != site.start:
+        return site.code
+    return site.at(arguments.node.function).code
+
+
+def record(
+    run: Run, model: Holder, site: Site, name: str, is_export: bool = False
+) -> ModelCall | None:
+    if not run.entry.follows_modes:
+        return None
+    stack = tuple(run.stack)
+    forwards = [frame for frame in stack if frame.is_forward]
+    gradients = run.switches[GRADIENTS]
+    # A module's parts are its own business, unless it runs one as a frozen feature extractor.
+    if forwards and forwards[-1].gradients_at_call is gradients:
+        return None
+    exposures = _exposures(run, model, is_export)
+    if not exposures:
+        return None
+    call = ModelCall(site, name, model, stack, exposures, is_export, bool(forwards))
+    call.is_repeated = _is_repeated(run.frame, site)
+    call.nearby_words = run.frame.chunk.words if run.frame.chunk else frozenset()
+    outer = next((i for i, frame in enumerate(stack) if frame.module and frame.call), None)
+    if outer is not None and not forwards:
+        _blame_the_method_call(run, call, outer)
+    run.facts.model_calls.append(call)
+    return call
+
+
+def _blame_the_method_call(run: Run, call: ModelCall, index: int) -> None:
+    """For `model.encode(x)`, the place to report is that call, not the layers inside."""
+    frame = call.stack[index]
+    assert frame.call is not None
+    assert frame.module is not None
+    decides_itself = frame.gradients_at_call is not run.switches[GRADIENTS]
+    if decides_itself or call.model is frame.module or frame.short_name == "__init__":
+        return
+    # A trainer's call of a hook is no place for the user to act.
+    site = frame.call
+    if frame.short_name not in site.file.text.code[site.start : site.end]:
+        return
+    if call.model in switching.submodules(run, frame.module, materializing=False):
+        receiver = _RECEIVER.match(frame.call.code)
+        call.site, call.name = frame.call, receiver[1] if receiver else frame.call.code
+        call.model, call.stack = frame.module, call.stack[:index]
+        call.is_repeated = _is_repeated(call.stack[-1], call.site)
+
+
+def _is_repeated(frame: Frame, site: Site) -> bool:
+    used = re.findall(r"\w+", site.file.text.code[site.start : site.end])
+    return bool(frame.loops) and set(frame.loops[-1]).isdisjoint(used)
+
+
+def _exposures(run: Run, model: Holder, is_export: bool) -> list[Exposure]:
+    found: dict[tuple[object, ...], Exposure] = {}
+    seen: set[Value] = set()
+    for layer in _layers_to_judge(run, model, is_export):
+        value = switching.current_mode(layer.module)
+        if value in seen:
+            continue
+        seen.add(value)
+        for state, outer in cases(run.switches[GRADIENTS], run.assumed):
+            is_on = not isinstance(state, Const) or bool(state.value)
+            turned_off_at = state.site if isinstance(state, Const) else None
+            for raw, assumed in switching.modes_of(layer.module, outer):
+                mode = switching.as_known(run, raw, assumed)
+                key = (mode.kind, mode.site if mode.target else None, mode.undid, is_on)
+                if key not in found:
+                    found[key] = Exposure(layer, mode, is_on, turned_off_at, dict(assumed))
+    return list(found.values())
+
+
+def _layers_to_judge(run: Run, model: Holder, is_export: bool) -> list[ModeLayer]:
+    # Finding a model's layers means parsing its classes, which a low finding is not worth.
+    if isinstance(model, Instance) and model.pending is not None and not is_export:
+        is_open = all(mode.kind == "entry" for mode, _ in switching.modes_of(model, run.assumed))
+        if is_open and not any(run.catalog.suggests("evaluation", f.short_name) for f in run.stack):
+            return [ModeLayer(model, "", is_certain=False, is_random=True)]
+    return layers.mode_layers(run, model)
+
+
+def _note_fresh_layer(run: Run, module: Holder, site: Site) -> None:
+    if not isinstance(module, Instance) or module.built_in not in run.stack or module.is_copy:
+        return
+    building = run.stack[: run.stack.index(module.built_in) + 1]
+    method = next((frame for frame in reversed(building) if frame.module), None)
+    if method is None or method.short_name == "__init__" or needs_training(run.assumed):
+        return
+    if not any(frame.is_forward for frame in building) and module.cls is not None:
+        return
+    if _is_built_once(module):
+        return
+    for layer in layers.mode_layers(run, module):
+        kinds = [mode for mode, _ in switching.modes_of(layer.module, run.assumed)]
+        if layer.is_certain and all(mode.kind == "train" and not mode.target for mode in kinds):
+            is_opt_in = surroundings.is_behind_a_flag(run.frame, site)
+            run.facts.fresh_layers.append(
+                FreshLayer(module, layer, site, tuple(run.stack), is_opt_in)
+            )
+            return
+
+
+def _is_built_once(module: Instance) -> bool:
+    """Whether it is kept as an attribute on first use, as under `if self.norm is None`."""
+    assert module.built_in is not None
+    kept = re.fullmatch(r"self\.(\w+)", surroundings.target_text(module.built_in, module.site))
+    if kept is None:
+        return False
+    guards = surroundings.guards_text(module.built_in, module.site)
+    return re.search(rf"\b{kept[1]}\b|init|built|first", guards) is not None

@@ -1,0 +1,201 @@
+"""The methods of `torch.nn.Module` and of its containers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from detlint.domains.common.journal import Allocation
+from detlint.domains.modes import model_calls, switching
+from detlint.domains.ops import memory, tensors
+from detlint.interp import attributes, calls, containers, instances
+from detlint.interp.library_call import LibraryCall
+from detlint.interp.run import Run
+from detlint.state.values import (
+    FALSE,
+    INHERIT,
+    ITEMS,
+    MODE,
+    NONE,
+    TRUE,
+    Arguments,
+    Const,
+    Function,
+    Holder,
+    Instance,
+    Items,
+    Mode,
+    Unknown,
+    Value,
+    constant,
+    derived,
+)
+
+_WALKS = ("modules", "named_modules", "children", "named_children")
+# The key under which a list of parameters remembers its model.
+OWNER = "<owner>"
+
+
+def shows_a_module(method: str, arguments: Arguments) -> bool:
+    """Whether a call is evidence that an object of any name is a torch module."""
+    if method == "eval":
+        return not arguments.values()
+    if method == "train":
+        given = arguments.values()
+        return len(given) <= 1 and all(isinstance(constant(value, True), bool) for value in given)
+    return method in (*_WALKS, "parameters", "named_parameters", "load_state_dict")
+
+
+def call_module_method(run: Run, module: Holder, call: LibraryCall) -> Value:
+    method = call.name.rpartition(".")[2]
+    arguments = call.arguments.with_positional(call.arguments.positional[1:])
+    # Trainers have `train()` too, and optimizers `load_state_dict()`.
+    if isinstance(module, Unknown) and method in (
+        "eval",
+        "parameters",
+        "named_parameters",
+        *_WALKS,
+    ):
+        module.is_module, module.kind = True, None
+    if "gpu" in call.roles or (method == "to" and tensors.moves_to_gpu(run, arguments)):
+        run.facts.gpu_use = run.facts.gpu_use or call.site
+    handler = _HANDLERS.get(method)
+    if handler is not None:
+        return handler(run, module, arguments, call)
+    if (held := containers.held_by(run, module)) is not None and not call.name.startswith(
+        attributes.MODULE_CLASS + "."
+    ):
+        result = containers.call_method(run, held, method, arguments, call.site)
+        return module if result is NONE else result
+    return module if "harmless" in call.roles else derived(arguments.values())
+
+
+def _train(run: Run, module: Holder, arguments: Arguments, call: LibraryCall) -> Value:
+    flag = next(iter(arguments.values()), TRUE)
+    if not module.is_module and not switching.may_be_model(run, module):
+        calls.call_unseen(run, "train", arguments, call.site)
+    switching.switch(run, module, flag, call.site)
+    return module
+
+
+def _eval(run: Run, module: Holder, arguments: Arguments, call: LibraryCall) -> Value:
+    if isinstance(module, Instance) and module.cls is not None:
+        calls.call_method(run, module, "train", Arguments([FALSE]), call.site)
+    else:
+        switching.switch(run, module, FALSE, call.site)
+    return module
+
+
+def _forward(run: Run, module: Holder, arguments: Arguments, call: LibraryCall) -> Value:
+    is_super_call = module is run.frame.receiver and call.name.endswith("forward")
+    if isinstance(module, Instance) and is_super_call:
+        return model_calls.run_library_forward(run, module, arguments, call.site)
+    return model_calls.call_model(run, module, arguments, call.site)
+
+
+def _load_state_dict(run: Run, module: Holder, arguments: Arguments, call: LibraryCall) -> Value:
+    if isinstance(module, Unknown) and MODE not in module.cells and module.site is not None:
+        # Whatever is given weights has just been built, and modules are built in train mode.
+        module.cells[MODE] = Mode("train", module.site, presumed=True)
+    if isinstance(module, Unknown) and not run.catalog.suggests("not-a-model", module.label):
+        module.is_module, module.kind = True, None
+    run.facts.loaded.append((module, call.site))
+    memory.note_filled([_parameters(run, module, arguments, call)])
+    return Unknown(kind="plain")
+
+
+def _parameters(run: Run, module: Holder, arguments: Arguments, call: LibraryCall) -> Value:
+    weights = Unknown(kind="tensor", dtype="float")
+    weights.allocations = _allocations_in(run, module)
+    weights.cells[OWNER] = module
+    if ".named_" in call.name:
+        return containers.some(run, [containers.collection(run, "tuple", [Unknown(), weights])])
+    return containers.some(run, [weights])
+
+
+def _allocations_in(run: Run, module: Holder) -> tuple[Allocation, ...]:
+    unfilled = [one for one in run.facts.allocations if one.holder and not one.is_filled]
+    parts = switching.submodules(run, module, materializing=False) if unfilled else []
+    return tuple(allocation for allocation in unfilled if allocation.holder in parts)
+
+
+def _walk(run: Run, module: Holder, arguments: Arguments, call: LibraryCall) -> Value:
+    chunk = run.frame.chunk
+    is_deep = call.name.endswith("modules")
+    parts = _parts(run, module, is_deep, chunk is not None and _switches(run, chunk.words), call)
+    if ".named_" in call.name:
+        parts = [containers.collection(run, "tuple", [Unknown(), part]) for part in parts]
+    result = containers.some(run, [])
+    result.cells[ITEMS] = Items(tuple(parts), (), False)
+    result.selective = is_deep
+    return result
+
+
+def _switches(run: Run, words: frozenset[str]) -> bool:
+    """Whether code may switch layers, or set their rates."""
+    if not run.entry.follows_modes:
+        return False
+    assigned = (word for word in words if word.endswith("="))
+    return not words.isdisjoint(("eval(", "train(", ".training=")) or any(
+        run.catalog.suggests("rate", word) for word in assigned
+    )
+
+
+def _parts(
+    run: Run, module: Holder, is_deep: bool, one_by_one: bool, call: LibraryCall
+) -> list[Value]:
+    """A model's modules. Code that switches none of them needs only one stand-in."""
+    if isinstance(module, Instance) and (one_by_one or not is_deep):
+        instances.materialize(run, module)
+        return list(
+            switching.submodules(run, module) if is_deep else switching.children(run, module)
+        )
+    part = Unknown(is_module=True, owner=module, candidates=(module,))
+    part.cells[MODE] = INHERIT
+    part.allocations = _allocations_in(run, module)
+    return [part]
+
+
+def _apply(run: Run, module: Holder, arguments: Arguments, call: LibraryCall) -> Value:
+    function = next(iter(arguments.values()), NONE)
+    one_by_one = isinstance(function, Function) and _switches(run, function.chunk.words)
+    run.selecting += 1
+    for part in _parts(run, module, True, one_by_one, call):
+        if isinstance(function, Function):
+            calls.call(run, function, Arguments([part]), call.site)
+        else:
+            memory.note_filled([part])
+    run.selecting -= 1
+    return module
+
+
+def _register(run: Run, module: Holder, arguments: Arguments, call: LibraryCall) -> Value:
+    given = arguments.values()
+    if len(given) < 2:
+        return NONE
+    name, value = given[:2]
+    if isinstance(value, Unknown) and value.kind == "tensor":
+        # It moves with its module.
+        value = value.but(device=None)
+    if (held := containers.held_by(run, module)) is not None and held.kind == "list":
+        containers.extend(run, held, Items((value,)))
+    key = name.value if isinstance(name, Const) else f"<registered {len(module.cells)}>"
+    attributes.write(run, module, str(key), value, call.site)
+    if isinstance(module, Instance) and call.name.endswith("module"):
+        module.assigned_at.pop(str(key), None)
+    return NONE
+
+
+_HANDLERS: dict[str, Callable[[Run, Holder, Arguments, LibraryCall], Value]] = {
+    "train": _train,
+    "eval": _eval,
+    "forward": _forward,
+    "__call__": _forward,
+    "load_state_dict": _load_state_dict,
+    "parameters": _parameters,
+    "named_parameters": _parameters,
+    "apply": _apply,
+    **dict.fromkeys(_WALKS, _walk),
+    **dict.fromkeys(
+        ("add_module", "register_module", "register_buffer", "register_parameter"), _register
+    ),
+}

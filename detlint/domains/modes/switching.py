@@ -1,0 +1,250 @@
+"""The train or eval mode of each module: reading it, switching it, and losing track of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from detlint.domains.common.journal import IdleSwitch
+from detlint.domains.modes import layers
+from detlint.interp import calls, definitions, instances
+from detlint.interp.run import Run
+from detlint.interp.truth import truth_of
+from detlint.state.formulas import Assumed, decide
+from detlint.state.joins import join
+from detlint.state.values import (
+    INHERIT,
+    ITEMS,
+    MODE,
+    NONE,
+    UNKNOWN_MODE,
+    Arguments,
+    Const,
+    Function,
+    Gated,
+    Holder,
+    Instance,
+    Mode,
+    Site,
+    Unknown,
+    Value,
+    cases,
+    contents,
+    leaves,
+)
+from detlint.syntax import ir
+
+
+def is_model_name(run: Run, name: str) -> bool:
+    return run.catalog.suggests("model", name) and not run.catalog.suggests("not-a-model", name)
+
+
+def may_be_model(run: Run, value: Value) -> bool:
+    if not isinstance(value, Unknown):
+        return isinstance(value, Instance) and value.is_module
+    if value.is_module or value.candidates:
+        return True
+    return value.kind is None and not value.sources and is_model_name(run, value.label)
+
+
+def current_mode(module: Holder) -> Value:
+    mode: Value = module.cells.get(MODE, UNKNOWN_MODE)
+    if all(leaf is not INHERIT for leaf in leaves(mode)):
+        return mode
+    # Asked once for all cases, or a chain of owners would take exponential time.
+    return _inheriting(mode, current_mode(module.owner) if module.owner else UNKNOWN_MODE)
+
+
+def _inheriting(mode: Value, inherited: Value) -> Value:
+    if isinstance(mode, Gated):
+        yes, no = _inheriting(mode.yes, inherited), _inheriting(mode.no, inherited)
+        is_same = yes is mode.yes and no is mode.no
+        return mode if is_same else join(mode.condition, yes, no)
+    return inherited if mode is INHERIT else mode
+
+
+def modes_of(module: Holder, assumed: Assumed) -> Iterator[tuple[Mode, Assumed]]:
+    """Each mode that a module may be in, with the assumptions that lead to it."""
+    for mode, path in cases(current_mode(module), assumed):
+        assert isinstance(mode, Mode)
+        yield mode, path
+
+
+def training_flag(run: Run, module: Holder) -> Value:
+    """The value of `module.training`."""
+
+    def flag(mode: Value) -> Value:
+        if isinstance(mode, Gated):
+            return Gated(mode.condition, flag(mode.yes), flag(mode.no), 2 * mode.size)
+        assert isinstance(mode, Mode)
+        if mode.kind in ("train", "eval"):
+            return Const(mode.kind == "train", restores=mode)
+        atom = run.formulas.atom(mode, "training", about_training=True)
+        return Gated(atom, Const(True, restores=mode), Const(False, restores=mode), 2)
+
+    return flag(current_mode(module))
+
+
+def as_known(run: Run, mode: Mode, assumed: Assumed) -> Mode:
+    """A mode, corrected by what a path has learnt from testing `.training`."""
+    if mode.kind in ("entry", "unknown"):
+        was_training = decide(run.formulas.atom(mode, "training", about_training=True), assumed)
+        return Mode("eval") if was_training is False else mode
+    if mode.kind == "train":
+        # `if was_training: model.train()` only puts back a mode that the source does not show.
+        for earlier in (run.entry_mode, UNKNOWN_MODE):
+            if assumed.get(run.formulas.atom(earlier, "training", about_training=True)):
+                return earlier
+    return mode
+
+
+def children(run: Run, module: Holder) -> list[Holder]:
+    """The modules that `train()` and `eval()` reach directly. A plain list hides its items."""
+    found: list[Holder] = []
+    for name, value in module.cells.items():
+        if name == MODE or type(value) is Const:
+            continue
+        for child in contents([value], depth=1 if name == ITEMS else 0):
+            if isinstance(child, Instance):
+                found += [child] if child.is_module else []
+            elif isinstance(child, Unknown) and _may_be_layer(run, module, name, child):
+                found.append(child)
+    return found
+
+
+def _may_be_layer(run: Run, parent: Holder, name: object, child: Unknown) -> bool:
+    # An attribute that was only ever read may as well be a setting.
+    if isinstance(parent, Instance) and child.owner is parent and child.label == name:
+        if name not in parent.assigned_at and child.cells.get(MODE) is INHERIT:
+            return False
+    if may_be_model(run, child) or isinstance(parent, Unknown):
+        return True
+    if child.kind is not None or run.catalog.suggests("stateless", f"{name} {child.label}"):
+        return False
+    cls = parent.cls if isinstance(parent, Instance) else None
+    methods = definitions.method_chunks(cls) if cls else []
+    return name == ITEMS or any(f"self.{name}(" in chunk.words for chunk in methods)
+
+
+def submodules(run: Run, module: Holder, materializing: bool = True) -> list[Holder]:
+    """A module and all that it registers, itself first."""
+    found = {module: None}
+    pending = [module]
+    while pending:
+        parent = pending.pop()
+        if materializing and isinstance(parent, Instance):
+            instances.materialize(run, parent)
+        new = [child for child in children(run, parent) if child not in found]
+        found.update(dict.fromkeys(new))
+        pending += reversed(new)
+    return list(found)
+
+
+def switch(run: Run, module: Holder, flag: Value, site: Site) -> None:
+    """`torch.nn.Module.train(module, flag)`."""
+    target = module
+    # A switch inside an overridden `train()` is told as the call that the user made.
+    for frame in reversed(run.stack):
+        if frame.short_name not in ("train", "eval") or not frame.module or not frame.call:
+            break
+        site = frame.call
+        target = frame.module if module is frame.module else target
+
+    def to(kind: str, is_presumed: bool) -> Value:
+        mode = Mode("train" if kind == "train" else "eval", site, target, run.selecting > 0)
+        mode.presumed = is_presumed
+        _spread(run, module, mode, Const(kind == "train"), site, set())
+        return NONE
+
+    def by_flag(one: Value) -> Value:
+        if isinstance(one, Const) and one.restores is not None:
+            _spread(run, module, one.restores, one, site, set())
+            return NONE
+        is_open = not isinstance(one, Const)
+        return run.branch(
+            truth_of(run, one), lambda: to("train", is_open), lambda: to("eval", False)
+        )
+
+    if any(mode.kind == "entry" for mode, _ in modes_of(module, run.assumed)):
+        run.facts.switched_for_caller.append(module)
+    run.each(flag, by_flag)
+
+
+def _spread(
+    run: Run, module: Holder, mode: Mode, flag: Const, site: Site, seen: set[Holder]
+) -> None:
+    seen.add(module)
+    before = module.cells.get(MODE)
+    if mode.kind == "train" and module is not mode.target and _is_frozen(module, before):
+        mode = replace(mode, undid=before)
+    _set(run, module, mode)
+    for child in children(run, module):
+        if child in seen:
+            continue
+        if isinstance(child, Instance) and _overrides_train(run, child):
+            calls.call_method(run, child, "train", Arguments([flag]), site)
+        else:
+            _spread(run, child, mode, flag, site, seen)
+
+
+def _is_frozen(module: Holder, mode: object) -> bool:
+    return isinstance(mode, Mode) and mode.kind == "eval" and mode.target is module
+
+
+def _overrides_train(run: Run, module: Instance) -> bool:
+    member = definitions.find_member(run, module.cls, "train") if module.cls else None
+    return "train" in module.cells or isinstance(member, Function)
+
+
+def _set(run: Run, module: Holder, mode: Value) -> None:
+    module.cells.setdefault(MODE, UNKNOWN_MODE)
+    run.write(module.cells, MODE, mode)
+    run.facts.switched.append(module)
+    if isinstance(module, Unknown):
+        # It is one of several modules, and there is no telling which was switched.
+        for candidate in module.candidates:
+            force(run, candidate, UNKNOWN_MODE)
+
+
+def force(run: Run, module: Holder, mode: Value) -> None:
+    """Sets the mode of a whole model, whatever its classes override."""
+    for part in submodules(run, module, materializing=False):
+        part.cells.setdefault(MODE, UNKNOWN_MODE)
+        run.write(part.cells, MODE, mode)
+
+
+def escape(run: Run, values: list[Value], callee: str) -> None:
+    """Code that is not followed may switch the models that it is given."""
+    if not run.entry.follows_modes or run.catalog.suggests("harmless", callee):
+        return
+    for value in contents(values):
+        if isinstance(value, Holder) and may_be_model(run, value):
+            for module in (value, *getattr(value, "candidates", ())):
+                force(run, module, UNKNOWN_MODE)
+
+
+def assign_training(run: Run, module: Holder, flag: Value, site: Site) -> None:
+    """`module.training = flag` switches the module alone, so its layers keep their mode."""
+    before = current_mode(module)
+    for child in children(run, module):
+        if child.cells.get(MODE) is INHERIT and isinstance(child, Instance):
+            run.write(child.cells, MODE, before)
+    truth, selective = truth_of(run, flag), run.selecting > 0
+    train, evaluation = Mode("train", site, module, selective), Mode("eval", site, module)
+    if isinstance(flag, Const):
+        _set(run, module, flag.restores or (train if truth else evaluation))
+    else:
+        _set(run, module, UNKNOWN_MODE)
+
+
+def note_idle_switch(
+    run: Run, owner: Value, node: ir.Attribute, assigned: Value | None, site: Site
+) -> None:
+    """Records `model.eval` as a statement, or an assignment to `model.training`."""
+    if assigned is not None and (run.selecting or run.frame.short_name in ("train", "eval")):
+        return
+    for model in leaves(owner):
+        if isinstance(model, Holder) and may_be_model(run, model):
+            found = layers.mode_layers(run, model) if assigned else []
+            places = site, site.at(node), site.at(node.value)
+            run.facts.idle_switches.append(IdleSwitch(*places, model, assigned, found))

@@ -1,0 +1,1 @@
+"""Tensors, the operations that vary, and uninitialised memory."""

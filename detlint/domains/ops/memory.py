@@ -1,0 +1,85 @@
+"""Follows uninitialised memory to its first read, or to anything that may fill it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from detlint.catalog.schema import Op, Result, Role
+from detlint.domains.common import conditions
+from detlint.domains.common.journal import Allocation
+from detlint.interp import definitions, functions, parameters
+from detlint.interp.library_call import LibraryCall
+from detlint.interp.run import Run
+from detlint.state.values import Function, Instance, Site, Unknown, Value, constant, contents
+
+
+def _allocations(values: list[Value]) -> list[Allocation]:
+    return [
+        a for value in contents(values) if isinstance(value, Unknown) for a in value.allocations
+    ]
+
+
+def note_read(values: list[Value], site: Site) -> None:
+    for allocation in _allocations(values):
+        allocation.read_at = allocation.read_at or site
+
+
+def note_filled(values: list[Value]) -> None:
+    for allocation in _allocations(values):
+        allocation.is_filled = True
+
+
+def note_stored(holder: Instance, attribute: str, value: Value) -> None:
+    for allocation in _allocations([value]):
+        if allocation.holder is None:
+            allocation.holder, allocation.attribute = holder, attribute
+
+
+def note_call(run: Run, described: Result, call: LibraryCall, result: Value) -> None:
+    arguments = call.arguments
+    first, rest = arguments.positional[:1], arguments.values()[1:]
+    note_filled([arguments.keywords["out"]] if "out" in arguments.keywords else [])
+    may_fill = "fill" in call.roles and any(
+        e.role == "fill" for e in conditions.matching(run, Role, call)
+    )
+    if may_fill and "accumulates" not in call.roles:
+        note_filled(arguments.values() if not call.has_receiver else first)
+    elif described.view and isinstance(result, Unknown):
+        result.allocations = tuple(_allocations(arguments.values()[:1]))
+    elif "joins" in call.roles and isinstance(result, Unknown):
+        # Padding that is joined on is often cut off again unread; a parameter never is.
+        joined = _allocations(arguments.values())
+        result.allocations = tuple(one for one in joined if one.holder is None)
+        note_read([Unknown(allocations=tuple(one for one in joined if one.holder))], call.site)
+    elif "shape" not in call.roles:
+        note_read(first + rest, call.site)
+    for row in run.catalog.find(Op, call.name):
+        if row.report == "memory" and isinstance(result, Unknown) and _allocates(run, row, call):
+            result.allocations = (Allocation(row, call.name, call.site),)
+            run.facts.allocations += result.allocations
+
+
+def run_methods_that_use_it(run: Run, instance: Instance) -> None:
+    """Runs the methods that may fill or read what `__init__` left uninitialised."""
+    assert instance.cls is not None
+    for chunk in definitions.method_chunks(instance.cls):
+        unfilled = [
+            a.attribute for a in run.facts.allocations if a.holder is instance and not a.is_filled
+        ]
+        is_relevant = any(map(chunk.mentions, unfilled)) or run.catalog.suggests(
+            "initialization", chunk.name
+        )
+        if unfilled and is_relevant and chunk.name != "__init__":
+            method = definitions.find_member(run, instance.cls, chunk.name)
+            if isinstance(method, Function) and not method.kind.endswith("method"):
+                bound = replace(method, receiver=instance)
+                note_filled([functions.invoke(run, bound, parameters.unknown_arguments(), None)])
+
+
+def _allocates(run: Run, row: Op, call: LibraryCall) -> bool:
+    # A tensor with no elements, or on the meta device, has no memory to read.
+    if any(constant(size) == 0 for size in contents(call.arguments.positional)):
+        return False
+    if constant(call.arguments.keywords.get("device")) == "meta":
+        return False
+    return conditions.holds(run, row.condition_for(call.name), call.bound, call.name) is True

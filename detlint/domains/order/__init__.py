@@ -1,0 +1,1 @@
+"""Collections whose order varies, and what that order decides."""

@@ -1,0 +1,1 @@
+"""Determinism switches and environment variables."""

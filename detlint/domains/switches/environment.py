@@ -1,0 +1,336 @@
+"""Follows the environment variables that are determinism switches: set, cached and handed on."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from detlint.catalog import Catalog
+from detlint.catalog.environment_values import (
+    EARLIER,
+    ENVIRON,
+    HOLE,
+    effects_of,
+    flaw_in,
+    switches_of,
+    variable_meant_by,
+    variables_in,
+)
+from detlint.catalog.schema_switches import Reader, Variable
+from detlint.domains.common import conditions
+from detlint.domains.switches import switch_state
+from detlint.domains.switches.changes import is_on, site_of
+from detlint.domains.switches.flag_texts import LONGEST_TEXT, FlagTexts
+from detlint.interp import containers
+from detlint.interp.events import Listener
+from detlint.state.history import Cells
+from detlint.state.values import (
+    NONE,
+    Arguments,
+    Collection,
+    Const,
+    External,
+    Site,
+    Unknown,
+    Value,
+    cases,
+    constant,
+)
+from detlint.syntax import ir
+
+if TYPE_CHECKING:
+    from detlint.base.finding import Confidence
+    from detlint.interp.library_call import LibraryCall
+    from detlint.interp.run import Run
+    from detlint.syntax.outline import Chunk
+
+_WORDS = frozenset({"environ", "putenv("})
+_WRITE = re.compile(r"environ(?:\[.*\] *\+?=(?!=)|\.(?:update|setdefault|pop)\(| *\|=)|putenv\(")
+_NAME = re.compile(
+    r"""["'] ?([A-Za-z][A-Za-z_]{6,40}) ?["'](?=\s*[\]:,\n])|\b([A-Z][A-Z_]{6,40})="""
+)
+_RUNS_PYTHON = re.compile(r"python|executable|torchrun|accelerate|\.py\b")
+# What JAX's modules are called in top-level code that starts the backend on import.
+_BACKEND_WORDS = frozenset({"jax", "jnp"})
+_BACKEND_CALL = re.compile(r"\b((?:jax|jnp)\.[\w.]+)\(")
+
+
+class Caching(NamedTuple):
+    """A call at which a library read a variable for good."""
+
+    site: Site
+    confidence: Confidence
+
+
+@dataclass(eq=False)
+class Assignment:
+    """A variable, or a name that is mistaken for one, is set. `text` is None if it is no string."""
+
+    variable: Variable
+    name: str
+    text: str | None
+    site: Site
+    is_late: bool = False
+    cached: Caching | None = None
+    # A process that is started afterwards reads it.
+    is_inherited: bool = False
+
+
+@lru_cache(maxsize=1)
+def _names_a_variable(catalog: Catalog, text: str) -> bool:
+    initials = {name[:2] for name in variables_in(catalog)}
+    names = {quoted or keyword for quoted, keyword in _NAME.findall(text)}
+    return any(variable_meant_by(catalog, n) for n in names if n[:2].upper() in initials)
+
+
+@cache
+def _reader_of(catalog: Catalog, name: str) -> Reader | None:
+    last = name.rpartition(".")[2]
+    return next((one for one in catalog.find(Reader, name) if last not in one.apart_from), None)
+
+
+@cache
+def _reader_of_loop(catalog: Catalog, maker: str) -> Reader | None:
+    name = f"{maker.rpartition('.')[0]}.__iter__"
+    return _reader_of(catalog, name) if catalog.knows(name, exactly=True) else None
+
+
+def _is_environ(value: Value) -> bool:
+    if isinstance(value, Unknown):
+        # A notebook's `%env` line is read as `__import__("os").environ[...] = ...`.
+        return value.label == "environ" and getattr(value.owner, "maker", "").endswith("__import__")
+    return isinstance(value, External) and value.name == ENVIRON
+
+
+class Environment(Listener):
+    expressions = (ir.Format,)
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self.assignments: list[Assignment] = []
+        # Objects, such as data sets, that read a variable when a loop goes through them.
+        self._iterables: dict[Value, Reader] = {}
+        # Each variable's text, and the call that cached it, on the current path.
+        self._texts, self._cached = Cells(), Cells()
+        self._cachings: dict[Value, Caching] = {}
+        # Values that were read from the environment, to be put back.
+        self._saved: set[Value] = set()
+        self._flags = FlagTexts(run)
+
+    @classmethod
+    def trigger_words(cls, catalog: Catalog) -> frozenset[str]:
+        return _WORDS
+
+    @classmethod
+    def is_interested(cls, catalog: Catalog, chunk: Chunk, text: str) -> bool:
+        return bool(_WRITE.search(text, chunk.start, chunk.end)) and _names_a_variable(
+            catalog, text
+        )
+
+    @classmethod
+    def acts_on_import(cls, catalog: Catalog, chunk: Chunk, text: str) -> bool:
+        if not _BACKEND_WORDS.isdisjoint(chunk.words):
+            names = _BACKEND_CALL.findall(text, chunk.start, chunk.end)
+            if any(_reader_of(catalog, name.replace("jnp.", "jax.numpy.")) for name in names):
+                return True
+        return not _WORDS.isdisjoint(chunk.words) and cls.is_interested(catalog, chunk, text)
+
+    # The ways to set a variable.
+
+    def assigning_item(self, owner: Value, key: Value, value: Value, site: Site) -> None:
+        if _is_environ(owner):
+            self._set(key, value, site)
+
+    def calling(self, call: LibraryCall) -> None:
+        given = call.arguments.positional
+        if call.name == "os.putenv" and len(given) == 2:
+            self._set(given[0], given[1], call.site)
+        elif (reader := _reader_of(self.run.catalog, call.name)) and not self.run.is_quiet:
+            if reader.starts == "nothing":
+                self._note_cached(reader, call.site)
+            else:
+                self._note_inherited(reader, call)
+
+    def called_method(
+        self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
+    ) -> None:
+        given = arguments.positional
+        if receiver in self._iterables:
+            self._iterables[result] = self._iterables[receiver]
+        elif not _is_environ(receiver):
+            if name in ("join", "format", "strip", "lstrip", "rstrip"):
+                self._flags.note_method(receiver, name, arguments, result)
+        elif name == "update":
+            for mapping in given:
+                self._update(mapping, site)
+            for keyword, value in arguments.keywords.items():
+                self._set(Const(keyword), value, site)
+        elif name == "setdefault" and len(given) == 2:
+            if all(
+                constant(text) is None for text in self._states(self._texts, constant(given[0]))
+            ):
+                self._set(given[0], given[1], site)
+        elif name == "pop" and given:
+            self._unset(given[0], site)
+
+    def _update(self, mapping: Value, site: Site) -> None:
+        if isinstance(mapping, Collection):
+            pairs = containers.collection(self.run, "dict", [])
+            containers.update(self.run, pairs, mapping)
+            for key, value in zip(pairs.items.keys, pairs.items.values, strict=False):
+                self._set(key, value, site)
+
+    # Strings that are built from a variable's earlier value.
+
+    def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
+        if isinstance(key, Const) and _is_environ(owner):
+            self._note_earlier(key, result)
+            self._saved.add(result)
+
+    def called(self, call: LibraryCall, result: Value) -> None:
+        if call.name in ("os.getenv", "os.environ.get") and call.arguments.positional:
+            self._note_earlier(call.arguments.positional[0], result)
+            if len(call.arguments.values()) == 1:
+                self._saved.add(result)
+        elif reader := _reader_of_loop(self.run.catalog, call.name):
+            self._iterables[result] = reader
+
+    def _note_earlier(self, key: Value, result: Value) -> None:
+        variable = variables_in(self.run.catalog).get(constant(key))
+        if variable and variable.flags:
+            self._flags.note(result, EARLIER)
+
+    def operated(self, operator: str, operands: list[Value], site: Site, result: Value) -> None:
+        if operator == "BitOr" and _is_environ(operands[0]) and "|=" in site.code:
+            self._update(operands[1], site)
+        elif operator in ("Add", "Modulo"):
+            self._flags.note_operator(operator, operands, result)
+
+    def evaluated(self, node: ir.Expr, result: Value) -> None:
+        assert isinstance(node, ir.Format)
+        self._flags.note_format(node, result)
+
+    # What setting a variable does.
+
+    def _states(self, cells: Cells, name: object) -> list[Value]:
+        return [state for state, _ in cases(cells.setdefault(name, NONE), self.run.assumed)]
+
+    def _set(self, key: Value, value: Value, site: Site) -> None:
+        run, name = self.run, constant(key)
+        if run.is_quiet or not isinstance(name, str):
+            return
+        variable = variable_meant_by(run.catalog, name)
+        if variable is not None:
+            earlier = self._texts.setdefault(name, NONE)
+            run.each(
+                value,
+                lambda new: run.each(
+                    earlier, lambda old: self._assign(variable, name, new, old, site)
+                ),
+            )
+
+    def _assign(self, variable: Variable, name: str, new: Value, old: Value, site: Site) -> Value:
+        is_text = isinstance(constant(new, ""), str) and getattr(new, "dtype", None) != "int"
+        # What the shell set is unknown, and is taken to hold none of the catalog's flags.
+        text = self._flags.text_of(new).replace(EARLIER, constant(old) or "") if is_text else None
+        assignment = Assignment(variable, name, text, site)
+        self.assignments.append(assignment)
+        if text is None or name != variable.name:
+            return NONE
+        self.run.write(self._texts, name, Const(text[:LONGEST_TEXT]))
+        if flaw_in(variable, text):
+            return NONE
+        effects = effects_of(variable, text)
+        assignment.cached = self._caching_of(variable)
+        if not variable.library:
+            assignment.is_late = (
+                text != constant(old) and 0 not in effects.values() and new not in self._saved
+            )
+        elif assignment.cached and assignment.cached.confidence != "low":
+            is_request = bool(effects) and (bool(variable.flags) or 0 not in effects.values())
+            is_new = new not in self._saved and effects != effects_of(variable, constant(old) or "")
+            assignment.is_late = is_request and is_new and not self._is_in_force(effects)
+        else:
+            # A word that is wholly unknown may be the flags that were there before.
+            keeps_others = variable.flags and HOLE in (word[:1] for word in text.split())
+            self._apply(variable, ({} if keeps_others else self._all_off(variable)) | effects, site)
+        return NONE
+
+    def _unset(self, key: Value, site: Site) -> None:
+        variable = variables_in(self.run.catalog).get(constant(key))
+        if variable and not self.run.is_quiet:
+            self._texts.setdefault(variable.name, NONE)
+            self.run.write(self._texts, variable.name, NONE)
+            if self._caching_of(variable) is None:
+                self._apply(variable, self._all_off(variable), site)
+
+    def _all_off(self, variable: Variable) -> dict[str, int | None]:
+        return dict.fromkeys(switches_of(variable), 0)
+
+    def _is_in_force(self, effects: dict[str, int | None]) -> bool:
+        return all(
+            set(switch_state.possible_values(self.run, name)) == {v} for name, v in effects.items()
+        )
+
+    def _apply(self, variable: Variable, effects: dict[str, int | None], site: Site) -> None:
+        run = self.run
+        own = {one.site for one in self.assignments if one.variable is variable}
+        for name, value in effects.items():
+            states = [state for state, _ in cases(switch_state.read(run, name), run.assumed)]
+            if value == 0 and not any(is_on(state) and site_of(state) in own for state in states):
+                # A variable cannot turn off what a call turned on.
+                continue
+            if all(constant(state) == value and site_of(state) for state in states):
+                continue
+            switch_state.change(run, name, value, variable.calls[0], site)
+
+    # When a variable is read.
+
+    def iterating(self, subject: Value, node: ir.Loop | ir.Comprehension) -> None:
+        if subject in self._iterables and not self.run.is_quiet:
+            header = node.subject if isinstance(node, ir.Loop) else node
+            self._note_cached(self._iterables[subject], self.run.site(header))
+
+    def _note_cached(self, reader: Reader, site: Site) -> None:
+        for name in reader.variables:
+            if NONE in self._states(self._cached, name):
+                mark = Const(True, site=site)
+                self._cachings[mark] = Caching(site, reader.confidence)
+                self.run.write(self._cached, name, mark)
+
+    def _caching_of(self, variable: Variable) -> Caching | None:
+        run = self.run
+        if not conditions.holds(run, variable.when, {}, ""):
+            return None
+        if variable.switch == switch_state.WORKSPACE:
+            products = (use for use in run.facts.op_uses if use.row.report == "workspace")
+            first = next(products, None) if run.facts.gpu_use else None
+            return Caching(first.site, "medium") if first else None
+        states = self._states(self._cached, variable.name)
+        found = next((self._cachings[state] for state in states if state is not NONE), None)
+        if found is None:
+            return None
+        here = run.frame
+        if here.function is None and here.file.path not in (run.entry.path, found.site.file.path):
+            # An imported file's own imports are run first, wherever they stand in it.
+            return None
+        return found._replace(confidence="medium") if NONE in states else found
+
+    def _note_inherited(self, reader: Reader, call: LibraryCall) -> None:
+        site = call.site
+        first = next(iter(call.arguments.values()), NONE)
+        program = (
+            first.items.values[0] if isinstance(first, Collection) and first.items.values else first
+        )
+        code = f"{site.file.text.code[site.start : site.end]} {constant(program, '')}"
+        runs_python = reader.starts == "python" or _RUNS_PYTHON.search(code)
+        for one in self.assignments:
+            is_beside = (one.site.file, one.site.scope) == (site.file, site.scope)
+            may_run_python = runs_python or (is_beside and not isinstance(program, Const))
+            if may_run_python and one.name in reader.variables:
+                one.is_inherited = True
+
+
+LISTENER = Environment

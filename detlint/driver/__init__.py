@@ -1,0 +1,1 @@
+"""Which entries to run, in which process, and how their findings merge."""

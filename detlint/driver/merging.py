@@ -1,0 +1,208 @@
+"""Merges what the entries observed. A function is judged by its callers, if it has known ones."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from detlint.base.finding import CONFIDENCE_RANK, Finding
+from detlint.index.entries import Entry, EntryResult, Observation, Reach
+from detlint.index.layout import in_test_location
+from detlint.index.survey import Survey, Unit
+
+_LOADERS = ("load_state_dict", "from_pretrained")
+
+
+@dataclass(eq=False)
+class Root:
+    """An entry, with what the planner has learnt of it."""
+
+    entry: Entry
+    unit: Unit | None
+    # How many steps from callee to caller led to it.
+    level: int = 0
+    result: EntryResult = field(default_factory=EntryResult)
+    is_stale: bool = True
+    # It is analysed only when low findings are wanted, so it must not change any other.
+    is_only_for_low: bool = True
+    # None until its callers have been looked for.
+    callers: list[Root] | None = None
+    has_too_many_callers: bool = False
+
+    @property
+    def counts_as_caller(self) -> bool:
+        return self.entry.is_program or not self.is_only_for_low
+
+
+def merge(survey: Survey, roots: list[Root]) -> list[Finding]:
+    reachers = reachers_of([root for root in roots if root.counts_as_caller])
+    merger = _Merger(survey, roots, reachers)
+    candidates: dict[tuple[object, ...], list[Observation]] = {}
+    for root in roots:
+        for observation in root.result.observations:
+            if not merger.is_replaced(root, observation):
+                finding = merger.reviewed(root, observation)
+                family = "DET1" if finding.code in ("DET101", "DET102", "DET103") else finding.code
+                candidates.setdefault((family, finding.place), []).append(
+                    observation._replace(finding=finding)
+                )
+    return [_best(observations) for observations in candidates.values()]
+
+
+def _best(observations: list[Observation]) -> Finding:
+    best = min(
+        observations, key=lambda o: (-CONFIDENCE_RANK[o.finding.confidence], o.depth)
+    ).finding
+    # A fix has to suit every way of getting there.
+    return best if all(o.finding.fix == best.fix for o in observations) else replace(best, fix=None)
+
+
+def reachers_of(roots: list[Root]) -> dict[str, list[Root]]:
+    """For each function, the entries that reach it. In a cycle that nothing enters, one leads."""
+    reachers: dict[str, list[Root]] = {}
+    for root in roots:
+        for name in root.result.reached:
+            reachers.setdefault(name, []).append(root)
+    by_id = {root.entry.id: root for root in roots}
+    covered: set[str] = set()
+    for leader in sorted(roots, key=lambda root: root.entry.id in reachers):
+        if leader.entry.id in covered:
+            continue
+        reachers.pop(leader.entry.id, None)
+        pending = [leader.entry.id]
+        while pending:
+            name = pending.pop()
+            if name not in covered and name in by_id:
+                covered.add(name)
+                pending += by_id[name].result.reached
+    return reachers
+
+
+class _Merger:
+    def __init__(self, survey: Survey, roots: list[Root], reachers: dict[str, list[Root]]) -> None:
+        self._survey = survey
+        self._reachers = reachers
+        scripts = [r for r in roots if r.entry.is_program and not in_test_location(r.entry.path)]
+        self._deterministic = [r.entry.path for r in scripts if r.result.is_deterministic]
+        self._others = [r.entry.path for r in scripts if not r.result.is_deterministic]
+        self._closures: dict[bool, set[str]] = {}
+
+    def is_replaced(self, root: Root, observation: Observation) -> bool:
+        name = root.entry.id
+        reachers = self._reachers.get(name, [])
+        if observation.is_final or not reachers or root.unit is None:
+            return False
+        code = observation.finding.code
+        if code.startswith("DET3"):
+            return self._is_dropout_replaced(name, observation)
+        if code.startswith("DET1"):
+            # A trial on a CPU, or without gradients, says nothing about real use.
+            return not root.has_too_many_callers and any(
+                not self._survey.is_trial(other.entry.path)
+                or not (other.entry.is_program or in_test_location(other.entry.path))
+                or other.result.reached[name] & Reach.DETERMINISTICALLY
+                for other in reachers
+            )
+        return True
+
+    def _is_dropout_replaced(self, name: str, observation: Observation) -> bool:
+        informative = Reach.IN_EVAL | Reach.ONLY_IN_TRAINING
+        reachers = [
+            other for other in self._reachers[name] if other.result.reached[name] & informative
+        ]
+        if observation.is_open:
+            return bool(reachers)
+        # A model's own dropout is wrong whatever rate one user gives it, unless all guard the call.
+        outermost = [other for other in reachers if not self._is_guarded_or_seen(other)] or reachers
+        return bool(outermost) and not any(
+            o.result.reached[name] & Reach.IN_EVAL for o in outermost
+        )
+
+    def _is_guarded_or_seen(self, root: Root) -> bool:
+        name = root.entry.id
+        informative = Reach.IN_EVAL | Reach.ONLY_IN_TRAINING
+        return any(
+            other.result.reached[name] & informative for other in self._reachers.get(name, ())
+        )
+
+    def reviewed(self, root: Root, observation: Observation) -> Finding:
+        """Lowers a finding that code out of the entry's sight probably answers."""
+        finding = observation.finding
+        is_doubtful = not root.counts_as_caller and finding.code != "DET001"
+        if observation.may_be_trial and root.entry.is_program:
+            path = root.entry.path
+            is_doubtful |= self._survey.is_trial(path) and (
+                finding.place.path == path or in_test_location(path)
+            )
+        elif observation.held_as:
+            is_doubtful |= self._may_be_filled_elsewhere(root, *observation.held_as)
+            is_doubtful |= observation.may_be_loaded and any(map(self._survey.mentions, _LOADERS))
+        elif finding.code == "DET102" and not root.entry.is_program:
+            is_doubtful |= self._is_run_deterministically(root)
+        elif observation.is_open and not finding.code.startswith("DET1"):
+            is_doubtful |= _has_unresolved_callers(root)
+        return replace(finding, confidence="low") if is_doubtful else finding
+
+    def _is_run_deterministically(self, root: Root) -> bool:
+        """Whether code that no call was traced to serves only programs that ask for the mode."""
+        if not self._deterministic or root.unit is None:
+            return False
+        survey, unit = self._survey, root.unit
+        # A registry or a framework calls methods without naming them; a function has to be named.
+        if (
+            not unit.owner
+            and not unit.chunk.decorated
+            and not survey.users(unit.chunk.name, unit.path)
+        ):
+            return False
+        if root.entry.path in self._imported_by(deterministic=False):
+            return False
+        return not self._others or root.entry.path in self._imported_by(deterministic=True)
+
+    def _imported_by(self, deterministic: bool) -> set[str]:
+        if deterministic not in self._closures:
+            scripts = self._deterministic if deterministic else self._others
+            real = [path for path in scripts if deterministic or not self._survey.is_trial(path)]
+            self._closures[deterministic] = set().union(*map(self._survey.closure, real))
+        return self._closures[deterministic]
+
+    def _may_be_filled_elsewhere(self, root: Root, cls: str, attribute: str) -> bool:
+        survey, path = self._survey, root.entry.path
+        files = {path, *(user.path for user in survey.users(cls, path))}
+        outside = [u for file in sorted(files) for u in survey.units_in(file) if u.owner != cls]
+        subclasses = {
+            u.chunk.name for u in outside if u.chunk.kind == "class" and u.chunk.mentions(cls)
+        }
+        for unit in outside:
+            words = unit.chunk.words
+            if unit.chunk.mentions(cls) and any(map(unit.chunk.mentions, _LOADERS)):
+                return True
+            names_it = attribute in words or (
+                unit.owner in subclasses and f"self.{attribute}" in words
+            )
+            if (names_it or _walks_parameters(words)) and _writes(words):
+                return True
+        return False
+
+
+def _walks_parameters(words: Iterable[str]) -> bool:
+    return any(word.endswith("parameters(") and "reset" not in word for word in words)
+
+
+def _writes(words: Iterable[str]) -> bool:
+    return any(
+        word == ".data=" or (word.endswith("_(") and not word.endswith(("__(", "grad_(", "norm_(")))
+        for word in words
+    )
+
+
+def _has_unresolved_callers(root: Root) -> bool:
+    """Whether something names the function in a way that could not be followed."""
+    name = root.entry.name.rpartition(".")[2]
+    if root.has_too_many_callers:
+        return True
+    return any(
+        not any(reached.endswith((f":{name}", f".{name}")) for reached in caller.result.reached)
+        for caller in root.callers or ()
+        if name not in ("forward", "__call__", "__init__")
+    )

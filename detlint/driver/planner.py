@@ -1,0 +1,225 @@
+"""Decides what to analyse: programs, functions with trigger words, and then their callers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from detlint.base.finding import Finding, Place
+from detlint.driver.merging import Root, merge, reachers_of
+from detlint.index.entries import (
+    TOP_LEVEL,
+    Entry,
+    EntryResult,
+    Interest,
+    Observation,
+    Program,
+    function_id,
+)
+from detlint.index.survey import Survey, Unit
+
+Analyse = Callable[[list[Entry]], dict[Entry, EntryResult]]
+Question = Callable[[Survey, list[Unit]], bool]
+_MOST_ROUNDS = 8
+_MOST_CALLERS = 40
+_FEW_CALLERS = 4
+_CALLED_IMPLICITLY = ("forward", "__call__", "__init__", "train", "eval")
+# How many levels of callers an open question is taken to, by family of rules.
+_LEVELS = {"DET1": 2, "DET2": 5, "DET3": 3}
+
+
+class Planner:
+    def __init__(self, survey: Survey, include_low: bool, analyse: Analyse) -> None:
+        self._survey = survey
+        self._include_low = include_low
+        self._analyse = analyse
+        self._roots: dict[tuple[str, int], Root] = {}
+
+    def findings(self) -> list[Finding]:
+        self._plant_seeds()
+        for round_number in range(_MOST_ROUNDS):
+            pending = [root for root in self._roots.values() if root.is_stale]
+            results = self._analyse([root.entry for root in pending])
+            for root in pending:
+                root.result, root.is_stale = results[root.entry], False
+            if round_number == _MOST_ROUNDS - 1 or not self._add_callers():
+                break
+        return merge(self._survey, [self._roots[key] for key in sorted(self._roots)])
+
+    def programs(self, findings: list[Finding]) -> list[Program]:
+        """The programs, each with those of the final findings that lie on its way."""
+        found = []
+        for root in self._roots.values():
+            if root.entry.is_program:
+                path, result = root.entry.path, root.result
+                seen = {observation.finding.place for observation in result.observations}
+                # A model's own dropout and memory are judged by the entries of its methods.
+                own = [
+                    finding
+                    for finding in findings
+                    if finding.place in seen
+                    or (
+                        finding.code.startswith(("DET3", "DET105"))
+                        and function_id(finding.place.path, finding.scope) in result.reached
+                    )
+                ]
+                found.append(Program(path, result.summary, own))
+        return found
+
+    def _plant_seeds(self) -> None:
+        survey = self._survey
+        for path in survey.programs:
+            entry = Entry(path, TOP_LEVEL, "", is_program=True, follows_modes=True)
+            self._roots[path, TOP_LEVEL] = Root(entry, None)
+        for path, index in survey.indexes.items():
+            for start, interest in index.seeds.items():
+                is_low = not interest & Interest.BY_DEFAULT
+                if self._include_low or not is_low:
+                    modes = Interest.LOW_MODES if is_low else Interest.MODES
+                    root = self._add(survey.at[path, start], bool(interest & modes), level=0)
+                    root.is_only_for_low &= is_low
+        self._plant_at_aliases()
+
+    def _plant_at_aliases(self) -> None:
+        """Adds the code that may call a library's function under another name."""
+        survey = self._survey
+        homes: dict[str, set[str]] = {}
+        for path, index in survey.indexes.items():
+            for alias in index.aliases:
+                homes.setdefault(alias, set()).add(path)
+        survey.look_for(homes)
+        for alias, paths in homes.items():
+            for unit in survey.mentions(alias):
+                is_in_sight = (
+                    unit.path in paths
+                    or not paths.isdisjoint(survey.imports_of(unit.path))
+                    or any(n.endswith(f".{alias}") for n in survey.indexes[unit.path].imports)
+                )
+                if unit.chunk.kind in ("def", "code") and is_in_sight:
+                    self._add(unit, follows_modes=True, level=0).is_only_for_low = False
+
+    def _add(
+        self, unit: Unit, follows_modes: bool, level: int, towards: tuple[str, ...] = ()
+    ) -> Root:
+        path, start = unit.root
+        root = self._roots.get(unit.root)
+        if root is None:
+            entry = Entry(path, start, unit.name if start != TOP_LEVEL else "")
+            root = self._roots[unit.root] = Root(entry, unit if start != TOP_LEVEL else None, level)
+        entry = root.entry
+        if not entry.is_program:
+            wider = tuple(sorted({*entry.towards, *towards}))
+            root.entry = entry._replace(
+                follows_modes=entry.follows_modes or follows_modes, towards=wider
+            )
+            root.is_stale |= root.entry != entry
+        return root
+
+    def _add_callers(self) -> bool:
+        """Adds the callers that may change a function's findings. False if none is new."""
+        roots = [self._roots[key] for key in sorted(self._roots)]
+        reachers = reachers_of([root for root in roots if root.counts_as_caller])
+        survey = self._survey
+        unasked = [
+            (r, r.unit) for r in roots if r.unit and r.callers is None and r.counts_as_caller
+        ]
+        questions = [(root, unit, _question(root, reachers)) for root, unit in unasked]
+        wanted = [(root, unit, question) for root, unit, question in questions if question]
+        survey.look_for(name for _, unit, _ in wanted for name in survey.names_to_look_for(unit))
+        for root, unit, question in wanted:
+            callers = survey.callers(unit)
+            if not callers or not question(survey, callers):
+                continue
+            root.has_too_many_callers = len(callers) > _MOST_CALLERS
+            # Callers in the same file come first.
+            callers.sort(key=lambda caller: caller.path != unit.path)
+            towards = (*root.entry.towards, *survey.names_to_look_for(unit))
+            follows_modes = root.result.switches_given_model or any(
+                observation.finding.code.startswith("DET2")
+                for observation in root.result.observations
+            )
+            root.callers = [
+                self._add(caller, follows_modes, root.level + 1, towards)
+                for caller in callers[:_MOST_CALLERS]
+            ]
+            for caller in root.callers:
+                caller.is_only_for_low = False
+        return any(root.is_stale for root in self._roots.values())
+
+
+def _is_disputed(root: Root, reachers: dict[str, list[Root]]) -> bool:
+    """Whether one caller clears a finding, so that the function must be judged by all of them."""
+
+    def places(one: Root) -> set[Place]:
+        findings = (o.finding for o in one.result.observations if not o.is_final)
+        return {finding.place for finding in findings if finding.confidence != "low"}
+
+    others = reachers.get(root.entry.id, [])
+    # What an outermost caller also finds stands, whatever the rest say.
+    doubted = places(root).difference(*(places(o) for o in others if o.entry.id not in reachers))
+    return any(doubted - places(other) for other in others)
+
+
+def _question(root: Root, reachers: dict[str, list[Root]]) -> Question | None:
+    """The kind of caller that could change a function's findings, if any could."""
+    name = root.entry.name.rpartition(".")[2]
+    leaves_eval = root.result.switches_given_model and name not in _CALLED_IMPLICITLY
+    if _is_disputed(root, reachers) or (leaves_eval and root.level < 2):
+        return _any_callers
+    observations = [
+        observation
+        for observation in root.result.observations
+        if not (observation.is_final or observation.finding.deliberate)
+        and root.level < _LEVELS.get(observation.finding.code[:4], 2)
+    ]
+    asking = [o.finding for o in observations if _is_open_question(root, o)]
+    if asking:
+        may_only_clear = all(f.code.startswith("DET1") and f.confidence != "low" for f in asking)
+        return _few_callers if may_only_clear else _any_callers
+    families = {o.finding.code[:4] for o in observations if o.finding.confidence != "low"}
+    if "DET3" in families and (root.level == 0 or name != "forward"):
+        return _may_hold_a_guard
+    return (
+        _may_turn_gradients_off if "DET1" in families and name not in _CALLED_IMPLICITLY else None
+    )
+
+
+def _is_open_question(root: Root, observation: Observation) -> bool:
+    finding = observation.finding
+    is_called_as_a_model = root.entry.name.endswith((".forward", ".__call__"))
+    if finding.code.startswith("DET2") and finding.confidence == "low":
+        # Who calls a pipeline that leaves the mode to its user is not worth finding out, and
+        # neither is a long chain of methods: a program that builds the model follows it anyway.
+        is_method = root.unit is not None and bool(root.unit.owner)
+        if is_called_as_a_model or (is_method and root.level > 0):
+            return False
+    if is_called_as_a_model and finding.code.startswith("DET3") and root.level > 0:
+        return False
+    return observation.is_open
+
+
+def _any_callers(survey: Survey, callers: list[Unit]) -> bool:
+    return True
+
+
+def _few_callers(survey: Survey, callers: list[Unit]) -> bool:
+    """Every caller has to clear an op's finding, which many are unlikely to."""
+    return len(callers) <= _FEW_CALLERS or _may_turn_gradients_off(survey, callers)
+
+
+def _may_hold_a_guard(survey: Survey, callers: list[Unit]) -> bool:
+    return any(
+        caller.chunk.name != "forward" or _has_word(survey, caller, "training-flag")
+        for caller in callers
+    )
+
+
+def _may_turn_gradients_off(survey: Survey, callers: list[Unit]) -> bool:
+    return all(
+        survey.catalog.suggests("without-gradients", caller.name)
+        or _has_word(survey, caller, "gradient-control")
+        for caller in callers
+    )
+
+
+def _has_word(survey: Survey, unit: Unit, meaning: str) -> bool:
+    return any(survey.catalog.suggests(meaning, word) for word in unit.chunk.words)

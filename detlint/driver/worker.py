@@ -1,0 +1,91 @@
+"""What a worker process does: index files and analyse entries, on a large stack."""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+import traceback
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from detlint.base.errors import UnreadableSourceError
+from detlint.catalog import load_catalog
+from detlint.checks.unreadable_file import unreadable
+from detlint.index.entries import Entry, EntryResult, Observation
+from detlint.index.file_index import FileIndex
+from detlint.index.indexing import index_file
+from detlint.index.project import Project
+from detlint.index.setting import Setting
+from detlint.interp.entry import analyse_entry
+from detlint.syntax.stack import on_large_stack
+from detlint.triggers.selection import Triggers
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
+_MOST_LOADED_CHARACTERS = 30_000_000
+_OBJECTS_BETWEEN_COLLECTIONS = 1_500_000
+
+
+def serve(pipe: Connection, parents_end: Connection, setting: Setting) -> None:
+    # With its copy of the other end closed, a worker notices when its parent is gone.
+    parents_end.close()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.disable()
+    gc.freeze()
+    try:
+        on_large_stack(lambda: _answer_requests(pipe, setting))
+    finally:
+        # A forked child must not flush its parent's buffers or run its exit handlers.
+        os._exit(0)
+
+
+def _answer_requests(pipe: Connection, setting: Setting) -> None:
+    triggers = Triggers(load_catalog(setting.extensions))
+    project: Project | None = None
+    with suppress(EOFError, OSError):
+        while True:
+            action, items, shared = pipe.recv()
+            if shared is not None:
+                project = Project(setting, triggers, *shared)
+            if action == "index":
+                pipe.send(([_index(setting, path, triggers).encode() for path in items], []))
+                continue
+            assert project is not None
+            pipe.send(([_analyse(project, entry).encode() for entry in items], project.new_rows))
+            project.new_rows = []
+            if project.loaded_characters > _MOST_LOADED_CHARACTERS:
+                project.forget_summaries()
+                gc.collect()
+
+
+def _index(setting: Setting, path: str, triggers: Triggers) -> FileIndex:
+    try:
+        return index_file(path, setting.read(path), triggers)
+    except UnreadableSourceError as error:
+        return FileIndex(error=(error.reason, error.line, error.column))
+    except BaseException as error:
+        return FileIndex(error=(_internal_error(error), 1, 1))
+
+
+def _analyse(project: Project, entry: Entry) -> EntryResult:
+    project.used = {entry.path}
+    try:
+        result = analyse_entry(project, entry)
+    except BaseException as error:
+        reason = (
+            error.reason if isinstance(error, UnreadableSourceError) else _internal_error(error)
+        )
+        result = EntryResult([Observation(unreadable(entry.path, reason), is_final=True)])
+    result.files = sorted(project.used)
+    if gc.get_count()[0] > _OBJECTS_BETWEEN_COLLECTIONS:
+        gc.collect(0)
+    return result
+
+
+def _internal_error(error: BaseException) -> str:
+    """Describes a fault of detlint's own. A panic in libcst's Rust code is a BaseException."""
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    where = f"{os.path.basename(last.filename)}:{last.lineno}"
+    return f"detlint failed with {type(error).__name__} at {where} ({str(error)[:80]})"

@@ -1,0 +1,1 @@
+"""Modules, names and callers across files, known without parsing."""

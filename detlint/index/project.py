@@ -1,0 +1,126 @@
+"""The project's files as the flow analysis sees them: indexed at once, parsed on demand."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from detlint.base.cache import Cache, Row
+from detlint.base.errors import UnreadableSourceError
+from detlint.index.file_index import FileIndex
+from detlint.index.layout import Layout, stem_of
+from detlint.index.setting import Setting
+from detlint.syntax import ir
+from detlint.syntax.outline import Chunk
+from detlint.syntax.parsing import lower_chunk
+from detlint.syntax.text import Text
+from detlint.triggers.selection import Triggers
+
+# A longer statement that calls nothing is a table of data.
+_LONGEST_DATA = 20_000
+
+
+class SourceFile:
+    def __init__(self, project: Project, path: str, index: FileIndex) -> None:
+        self.project = project
+        self.path = path
+        self.stem = stem_of(path)
+        self.module_name = self.stem.rpartition("/")[2]
+        self.index = index
+        self.chunks = index.chunks
+        # Why a chunk could not be parsed after all.
+        self.error: UnreadableSourceError | None = None
+        self._summaries: dict[int, list[ir.Stmt]] = {}
+        self._binders: dict[int, dict[str, list[Chunk]]] = {}
+
+    @cached_property
+    def text(self) -> Text:
+        return Text(self.path, self.project.setting.read(self.path))
+
+    def binders(self, members: list[Chunk], name: str) -> list[Chunk]:
+        """The chunks of a module or class body that may bind a name."""
+        if not members:
+            return []
+        if members[0].start not in self._binders:
+            table = self._binders[members[0].start] = {}
+            for chunk in members:
+                for bound in chunk.binds:
+                    table.setdefault(bound, []).append(chunk)
+        return self._binders[members[0].start].get(name, [])
+
+    def summary(self, chunk: Chunk) -> list[ir.Stmt]:
+        if chunk.start not in self._summaries:
+            self._summaries[chunk.start] = self._summarize(chunk)
+        return self._summaries[chunk.start]
+
+    def _summarize(self, chunk: Chunk) -> list[ir.Stmt]:
+        if (
+            chunk.kind == "code"
+            and chunk.end - chunk.start > _LONGEST_DATA
+            and "(" not in chunk.spelt
+        ):
+            return []
+        project = self.project
+        key, digest = f"summary {chunk.start}", project.digests[self.path]
+        try:
+            if (cached := project.cache.get(self.path, key, digest)) is not None:
+                return ir.decode(cached)
+        except RecursionError:
+            pass
+        try:
+            summary = lower_chunk(self.text.code, chunk)
+        except UnreadableSourceError as error:
+            self.error = error
+            return []
+        try:
+            if project.cache.is_open:
+                project.new_rows.append(Row(self.path, key, digest, ir.encode(summary)))
+        except RecursionError:
+            # Too deep for JSON, so it is parsed anew each time.
+            pass
+        return summary
+
+
+class Project:
+    """`indexes` holds each file's encoded index, which is decoded when the file is first used."""
+
+    def __init__(
+        self,
+        setting: Setting,
+        triggers: Triggers,
+        digests: Mapping[str, str],
+        indexes: Mapping[str, str],
+        import_effects: Mapping[str, list[str]],
+        search_paths: list[tuple[str, str]],
+    ) -> None:
+        self.setting = setting
+        self.digests = digests
+        self.import_effects = import_effects
+        self.catalog = triggers.catalog
+        self.triggers = triggers
+        self.torch_version = setting.torch_version or self.catalog.newest_torch
+        self.layout = Layout(indexes, setting.root.name, self.catalog.libraries, search_paths)
+        self.cache = Cache(setting.cache_file, read_only=True)
+        self.new_rows: list[Row] = []
+        # The files that the entry being analysed has looked at.
+        self.used: set[str] = set()
+        self._indexes = indexes
+        self._files: dict[str, SourceFile] = {}
+
+    def file(self, path: str) -> SourceFile:
+        self.used.add(path)
+        if path not in self._files:
+            self._files[path] = SourceFile(self, path, FileIndex.decode(self._indexes[path]))
+        return self._files[path]
+
+    def module_file(self, stem: str) -> SourceFile | None:
+        path = self.layout.files.get(stem)
+        return None if path is None else self.file(path)
+
+    def forget_summaries(self) -> None:
+        """Frees memory; whatever is needed again is parsed again."""
+        self._files.clear()
+
+    @property
+    def loaded_characters(self) -> int:
+        return sum(len(file.text.code) for file in self._files.values() if "text" in vars(file))

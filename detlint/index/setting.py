@@ -1,0 +1,27 @@
+"""What every process of one lint run needs to know."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from detlint.base.errors import UnreadableSourceError
+
+
+@dataclass(frozen=True)
+class Setting:
+    root: Path
+    overlay: Mapping[str, bytes]
+    extensions: Mapping[str, Any]
+    torch_version: tuple[int, ...] | None
+    cache_file: Path | None
+
+    def read(self, path: str) -> bytes:
+        if path in self.overlay:
+            return self.overlay[path]
+        try:
+            return (self.root / path).read_bytes()
+        except OSError as error:
+            raise UnreadableSourceError(error.strerror or str(error)) from None

@@ -1,0 +1,129 @@
+"""Sends each call to the code that knows its kind of callee."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from detlint.domains.gradients import outputs
+from detlint.domains.modes import model_calls, switching
+from detlint.domains.ops import memory
+from detlint.domains.switches import switch_state
+from detlint.interp import (
+    attributes,
+    containers,
+    definitions,
+    functions,
+    instances,
+    library,
+    opaque,
+)
+from detlint.interp.run import Run
+from detlint.state.values import (
+    Arguments,
+    Class,
+    Collection,
+    Const,
+    External,
+    Function,
+    Gated,
+    Instance,
+    Partial,
+    Scoped,
+    Site,
+    Unknown,
+    Value,
+    derived,
+)
+
+_TEXT_METHODS = frozenset({"lower", "upper", "strip", "startswith", "endswith", "capitalize"})
+
+
+def call(run: Run, callee: Value, arguments: Arguments, site: Site) -> Value:
+    if isinstance(callee, Gated):
+        return attributes.on_each_object(run, callee, lambda one: call(run, one, arguments, site))
+    if isinstance(callee, Function | Class) and (name := _declared_name(run, callee)):
+        receiver = callee.receiver if isinstance(callee, Function) else None
+        callee = External(name, receiver)
+    if isinstance(callee, External):
+        return library.call_library(run, callee, arguments, site)
+    if isinstance(callee, Function):
+        if callee.name == "forward" and isinstance(callee.receiver, Instance):
+            if callee.receiver.is_module and callee.receiver is not run.frame.receiver:
+                return model_calls.call_model(run, callee.receiver, arguments, site)
+        return functions.call_function(run, callee, arguments, site)
+    if isinstance(callee, Class):
+        return instances.construct(run, callee, arguments, site)
+    if isinstance(callee, Instance):
+        overrides_call = callee.cls and definitions.find_member(run, callee.cls, "__call__")
+        if callee.is_module and not isinstance(overrides_call, Function):
+            return model_calls.call_model(run, callee, arguments, site)
+        return call_method(run, callee, "__call__", arguments, site)
+    if isinstance(callee, Partial):
+        given = callee.arguments
+        arguments = Arguments() if callee.ignores_arguments else arguments
+        merged = arguments.with_positional([*given.positional, *arguments.positional])
+        merged.keywords = given.keywords | arguments.keywords
+        merged.more_keywords = merged.more_keywords or given.more_keywords
+        return call(run, callee.function, merged, site)
+    if isinstance(callee, Scoped) and arguments.positional:
+        return decorate_with(run, callee, arguments.positional[0])
+    if isinstance(callee, Unknown):
+        return opaque.call_unknown(run, callee, arguments, site)
+    return call_unseen(run, "", arguments, site)
+
+
+def decorate_with(run: Run, manager: Scoped, function: Value) -> Value:
+    switch_state.restore(run, manager.previous or {})
+    if isinstance(function, Function):
+        return replace(function, managers=(manager, *function.managers))
+    return function
+
+
+def call_method(run: Run, receiver: Value, name: str, arguments: Arguments, site: Site) -> Value:
+    if isinstance(receiver, Gated):
+        return attributes.on_each_object(
+            run, receiver, lambda one: call_method(run, one, name, arguments, site)
+        )
+    if isinstance(receiver, Unknown):
+        return opaque.call_unknown_method(run, receiver, name, arguments, site)
+    if isinstance(receiver, Collection):
+        return containers.call_method(run, receiver, name, arguments, site)
+    if isinstance(receiver, Const):
+        return _call_text_method(receiver, name, arguments)
+    return call(run, attributes.read(run, receiver, name, site), arguments, site)
+
+
+def _call_text_method(receiver: Const, name: str, arguments: Arguments) -> Value:
+    given = [value.value for value in arguments.values() if isinstance(value, Const)]
+    if name in _TEXT_METHODS and len(given) == len(arguments.values()):
+        try:
+            return Const(getattr(str, name)(receiver.value, *given))
+        except TypeError:
+            pass
+    return derived(arguments.values(), kind="plain" if isinstance(receiver.value, str) else None)
+
+
+def call_unseen(run: Run, name: str, arguments: Arguments, site: Site | None) -> Unknown:
+    """A call of code that is not followed, which may do anything to what it is given."""
+    values = arguments.values()
+    switching.escape(run, values, name)
+    memory.note_filled(values)
+    outputs.note_handed_over(run, values, name, site)
+    if run.entry.is_program:
+        # A launcher will call it, with the program's switches in force.
+        for value in values:
+            if isinstance(value, Function) and value.receiver is None and not value.is_nested:
+                run.unused.setdefault((value.scope.file.path, value.chunk.start), value)
+    return derived(values, site=site)
+
+
+def _declared_name(run: Run, callee: Function | Class) -> str | None:
+    """The name under which the user's catalog describes a function of the project."""
+    if not run.catalog.user_spellings:
+        return None
+    qualified = callee.qualified_name if isinstance(callee, Function) else callee.scope.name
+    parts = callee.scope.file.stem.split("/")
+    # Any folder may be the import root, and any package on the way may re-export the name.
+    spans = (parts[start:end] for end in range(len(parts), 0, -1) for start in range(end))
+    spellings = (".".join([*span, qualified]) for span in spans)
+    return next((name for name in spellings if name in run.catalog.user_spellings), None)

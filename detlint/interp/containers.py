@@ -1,0 +1,321 @@
+"""Lists, tuples, sets and dicts, and torch's module containers, which hold one of them."""
+
+from __future__ import annotations
+
+from detlint.domains.gradients import outputs
+from detlint.domains.ops import tensors
+from detlint.domains.switches import switch_state
+from detlint.interp import attributes, calls, definitions, instances
+from detlint.interp.run import Run
+from detlint.interp.truth import compare, identity, truth_of
+from detlint.state.formulas import Atom
+from detlint.state.joins import MOST_ITEMS, blend, join
+from detlint.state.values import (
+    ELEMENT,
+    ITEMS,
+    NONE,
+    Arguments,
+    Collection,
+    Const,
+    External,
+    Gated,
+    Instance,
+    Items,
+    Site,
+    Unknown,
+    Value,
+    cases,
+    constant,
+    derived,
+    settled,
+)
+
+
+def collection(
+    run: Run, kind: str, values: list[Value], keys: list[Value] | None = None, exact: bool = True
+) -> Collection:
+    return Collection(kind, _bounded(values, keys or [], exact), run.loop_depth)
+
+
+def some(run: Run, values: list[Value]) -> Collection:
+    """A list that holds these values, and perhaps others."""
+    return collection(run, "list", values, exact=False)
+
+
+def _bounded(values: list[Value], keys: list[Value], exact: bool) -> Items:
+    if len(values) <= MOST_ITEMS:
+        return Items(tuple(values), tuple(keys), exact)
+    kept = MOST_ITEMS - 1
+    rest = blend(values[kept:])
+    return Items((*values[:kept], rest), (*keys[:kept], Unknown()) if keys else (), False)
+
+
+def held_by(run: Run, value: Value) -> Collection | None:
+    """The collection that a value is, or that a module container holds."""
+    if isinstance(value, Instance):
+        instances.materialize(run, value)
+        value = value.cells.get(ITEMS, value)
+    return value if isinstance(value, Collection) else None
+
+
+def items_of(run: Run, value: Value) -> Items:
+    """What iterating over a value gives. An inexact result is never empty."""
+    value = settled(value, run.assumed)
+    if isinstance(value, Gated):
+        options = [leaf for leaf, _ in cases(value, run.assumed) if not isinstance(leaf, Const)]
+        values = [item for option in options for item in items_of(run, option).values]
+        return _bounded(list(dict.fromkeys(values)) or [Unknown()], [], False)
+    if (held := held_by(run, value)) is not None:
+        items = held.items
+        values = list(items.keys if held.kind == "dict" else items.values)
+        return Items(tuple(values or ([] if items.exact else [Unknown()])), (), items.exact)
+    return Items((element_of(value) if isinstance(value, Unknown) else Unknown(),), (), False)
+
+
+def element_of(value: Unknown) -> Value:
+    """The value that stands for every element of an unknown collection."""
+    if value.kind in ("tensor", "array"):
+        return tensors.part_of(value)
+    stored: Value | None = value.cells.get(ELEMENT)
+    if stored is None:
+        stored = attributes.child_of(value, value.label, ELEMENT)
+        stored.candidates, stored.kind = value.candidates, value.kind
+    return stored
+
+
+def any_of(run: Run, values: list[Value]) -> Value:
+    if not values:
+        return Unknown()
+    rows = [v.items.values for v in values if isinstance(v, Collection) and v.kind == "tuple"]
+    if len(values) > 1 and len(rows) == len(values) and len({len(row) for row in rows}) == 1:
+        return collection(run, "tuple", [any_of(run, list(c)) for c in zip(*rows, strict=True)])
+    result = values[0]
+    for value in values[1:]:
+        result = join(Atom(), result, value)
+    return result
+
+
+def unpack(run: Run, value: Value, count: int, starred: int | None) -> list[Value]:
+    value = settled(value, run.assumed)
+    if isinstance(value, Gated):
+        yes, no = (unpack(run, arm, count, starred) for arm in (value.yes, value.no))
+        return [join(value.condition, *pair) for pair in zip(yes, no, strict=True)]
+    if isinstance(value, Unknown):
+        return [_unknown_item(value, Const(index), "") for index in range(count)]
+    items = items_of(run, value)
+    values = list(items.values)
+    if items.exact and starred is None and len(values) >= count:
+        return values[:count]
+    if items.exact and starred is not None and len(values) >= count - 1:
+        stop = len(values) - (count - 1 - starred)
+        return [*values[:starred], collection(run, "list", values[starred:stop]), *values[stop:]]
+    return [blend(values) for _ in range(count)]
+
+
+def extend(run: Run, target: Collection, added: Items) -> None:
+    old = target.items
+    exact = old.exact and added.exact and run.loop_depth <= target.loop_depth
+    values = [*old.values, *added.values]
+    run.write(target.cells, ITEMS, _bounded(values, [], exact and target.kind != "set"))
+
+
+def forget_size(run: Run, target: Collection) -> None:
+    run.write(target.cells, ITEMS, Items(target.items.values, target.items.keys, False))
+
+
+def put(run: Run, target: Collection, key: Value, value: Value) -> None:
+    old = target.items
+    if target.kind != "dict":
+        values, index = list(old.values), constant(key)
+        if old.exact and isinstance(index, int) and -len(values) <= index < len(values):
+            values[index] = value
+            run.write(target.cells, ITEMS, Items(tuple(values)))
+        else:
+            extend(run, target, Items((value,), (), False))
+        return
+    wanted = identity(key)
+    pairs = [
+        pair for pair in zip(old.keys, old.values, strict=False) if identity(pair[0]) != wanted
+    ]
+    pairs.append((key, value))
+    exact = old.exact and isinstance(key, Const)
+    run.write(target.cells, ITEMS, _bounded([v for _, v in pairs], [k for k, _ in pairs], exact))
+
+
+def update(run: Run, target: Collection, source: Value) -> None:
+    """`dict.update`."""
+    held = held_by(run, source)
+    if held is None:
+        put(run, target, Unknown(), items_of(run, source).values[0] if source is not NONE else NONE)
+        return
+    if held.kind == "dict":
+        pairs = list(zip(held.items.keys, held.items.values, strict=False))
+    else:
+        pairs = [
+            (key, value) for key, value in (unpack(run, i, 2, None) for i in held.items.values)
+        ]
+    for key, value in pairs:
+        put(run, target, key, value)
+    if not held.items.exact:
+        forget_size(run, target)
+
+
+def concatenate(run: Run, operator: str, left: Value, right: Value) -> Value:
+    """`+`, `*` or `|` with a collection on one side."""
+    known, other = (left, right) if isinstance(left, Collection) else (right, left)
+    assert isinstance(known, Collection)
+    if known.kind == "dict":
+        merged = collection(run, "dict", [])
+        update(run, merged, left)
+        update(run, merged, right)
+        return merged
+    if operator == "Multiply":
+        count = constant(other)
+        is_small = isinstance(count, int) and 0 <= count <= 8
+        values = list(known.items.values) * (count if is_small else 1)
+        return collection(run, known.kind, values, exact=known.items.exact and is_small)
+    if operator != "Add":
+        return derived([left, right], kind="plain")
+    first, second = items_of(run, left), items_of(run, right)
+    exact = first.exact and second.exact and not run.loop_depth
+    return collection(run, known.kind, [*first.values, *second.values], exact=exact)
+
+
+def read_item(run: Run, value: Value, index: Value, site: Site) -> Value:
+    if isinstance(value, Gated):
+        return attributes.on_each_object(run, value, lambda one: read_item(run, one, index, site))
+    if isinstance(value, Unknown):
+        is_tensor = value.kind in ("tensor", "array") or tensors.is_multiple_index(index)
+        return tensors.index(run, value, index, site) if is_tensor else _unknown_item(value, index)
+    if isinstance(value, Instance) and value.cls:
+        if definitions.find_member(run, value.cls, "__getitem__"):
+            return calls.call_method(run, value, "__getitem__", Arguments([index]), site)
+    held = held_by(run, value)
+    if held is not None:
+        item = _known_item(run, held, index, site)
+        if isinstance(value, Instance) and isinstance(item, Collection):
+            # A slice of a module container is a new container of the same layers.
+            part = instances.new_instance(run, None, value.maker, value.site, is_module=True)
+            part.cells[ITEMS], part.built_in = item, value.built_in
+            return part
+        return item or Unknown(from_caller=not held.items.exact)
+    if isinstance(value, External) and value.name.endswith(".__dict__"):
+        module = External(value.name.removesuffix(".__dict__"))
+        return attributes.library_attribute(run, module, str(constant(index, "<any>")))
+    return run.remembered.setdefault((identity(value), identity(index)), derived([value]))
+
+
+def _unknown_item(value: Unknown, index: Value, label: str | None = None) -> Value:
+    if value.kind in ("tensor", "array"):
+        return tensors.part_of(value)
+    every = element_of(value)
+    if not isinstance(index, Const) or not isinstance(every, Unknown):
+        return every
+    key = ("item", index.value)
+    stored: Value | None = every.cells.get(key)
+    if label is None:
+        label = index.value if isinstance(index.value, str) else value.label
+    return stored or attributes.child_of(every, label, key)
+
+
+def _known_item(run: Run, held: Collection, index: Value, site: Site) -> Value | None:
+    items = held.items
+    if held.kind == "dict":
+        return _look_up(run, items, index, site)
+    if isinstance(index, Collection) and index.kind == "slice":
+        bounds = [constant(bound, ...) for bound in index.items.values]
+        if items.exact and len(bounds) == 3 and bounds[2] != 0:
+            if all(bound is None or isinstance(bound, int) for bound in bounds):
+                return collection(run, held.kind, list(items.values[slice(*bounds)]))
+        return collection(run, held.kind, list(items.values), exact=False)
+    position = constant(index)
+    if items.exact and isinstance(position, int):
+        return (
+            items.values[position] if -len(items.values) <= position < len(items.values) else None
+        )
+    return any_of(run, list(items.values)) if items.values else None
+
+
+def _look_up(run: Run, items: Items, wanted: Value, site: Site) -> Value | None:
+    result: Value | None = None
+    for key, value in zip(items.keys, items.values, strict=False):
+        if isinstance(key, Const) and isinstance(wanted, Const) and key.value != wanted.value:
+            continue
+        truth = truth_of(run, compare(run, "Equal", wanted, key, site))
+        if truth is not False:
+            # Paths that stored different values under one key leave it there twice.
+            result = (
+                value if result is None else join(Atom() if truth is True else truth, value, result)
+            )
+    return result
+
+
+def write_item(run: Run, owner: Value, index: Value, value: Value, site: Site) -> None:
+    for one, _ in cases(owner, run.assumed):
+        if (held := held_by(run, one)) is not None:
+            put(run, held, index, value)
+        elif isinstance(one, External):
+            switch_state.assign_item(run, one.name, index, value, site)
+        elif isinstance(one, Unknown):
+            tensors.write_item(run, one, index, value, site)
+            every = element_of(one)
+            if isinstance(index, Const) and isinstance(every, Unknown) and one.kind is None:
+                _unknown_item(one, index)
+                run.write(every.cells, ("item", index.value), value)
+        if not isinstance(one, Collection):
+            outputs.note_escaped([value])
+
+
+def call_method(run: Run, held: Collection, name: str, arguments: Arguments, site: Site) -> Value:
+    given, items = arguments.positional, held.items
+    if held.kind == "dict":
+        return _call_dict_method(run, held, name, arguments, site)
+    if name in ("append", "add", "appendleft", "insert") and given:
+        extend(run, held, Items((given[-1],), (), name == "append"))
+    elif name in ("extend", "update") and given:
+        extend(run, held, items_of(run, given[0]))
+    elif name == "copy":
+        return collection(run, held.kind, list(items.values), exact=items.exact)
+    elif name in ("index", "count"):
+        return Unknown(kind="plain", dtype="int")
+    else:
+        forget_size(run, held)
+        return any_of(run, list(items.values)) if name == "pop" else derived([held])
+    return NONE
+
+
+def _call_dict_method(
+    run: Run, held: Collection, name: str, arguments: Arguments, site: Site
+) -> Value:
+    given, items = arguments.positional, held.items
+    if name in ("keys", "values"):
+        return collection(run, "list", list(getattr(items, name)), exact=items.exact)
+    if name == "items":
+        pairs = zip(items.keys, items.values, strict=False)
+        rows: list[Value] = [collection(run, "tuple", list(pair)) for pair in pairs]
+        return collection(run, "list", rows, exact=items.exact)
+    if name == "copy":
+        return collection(run, "dict", list(items.values), list(items.keys), items.exact)
+    if name == "update":
+        for source in given:
+            update(run, held, source)
+        for key, value in arguments.keywords.items():
+            put(run, held, Const(key), value)
+        return NONE
+    if name not in ("get", "pop", "setdefault") or not given:
+        forget_size(run, held)
+        return derived([held])
+    default = given[1] if len(given) > 1 else NONE
+    found = _look_up(run, items, given[0], site)
+    if found is None:
+        label = str(constant(given[0], ""))
+        unknown = Unknown(label=label, from_caller=True, is_given=True, default=default)
+        found = default if items.exact else unknown
+    if name == "setdefault":
+        put(run, held, given[0], found)
+    elif name == "pop" and isinstance(given[0], Const):
+        pairs = zip(items.keys, items.values, strict=False)
+        kept = [(key, value) for key, value in pairs if identity(key) != identity(given[0])]
+        rest = Items(tuple(v for _, v in kept), tuple(k for k, _ in kept), items.exact)
+        run.write(held.cells, ITEMS, rest)
+    return found

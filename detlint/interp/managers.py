@@ -1,0 +1,148 @@
+"""Runs `with` blocks and `finally` clauses, whose clean-up follows every way out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from detlint.domains.switches import switch_state
+from detlint.interp import calls, expressions, functions, statements
+from detlint.interp.run import Exit, Frame, Run
+from detlint.state.history import diverging_steps
+from detlint.state.joins import join
+from detlint.state.values import (
+    NONE,
+    Arguments,
+    Gated,
+    Instance,
+    Scoped,
+    Site,
+    Suspended,
+    Unknown,
+    Value,
+    leaves,
+    settled,
+)
+from detlint.syntax import ir
+
+# Where an `ExitStack` keeps the managers that it has entered.
+ENTERED = "<entered>"
+Body = Callable[[Value], None]
+
+
+def run_with(run: Run, node: ir.With) -> None:
+    frame = run.frame
+
+    def body(entered: Value) -> None:
+        if node.target:
+            statements.assign(run, node.target, entered, run.site(node.target))
+        statements.execute(run, node.body)
+
+    manage(run, expressions.evaluate(run, node.manager), body, frame, run.site(node.manager))
+
+
+def manage(run: Run, manager: Value, body: Body, frame: Frame, site: Site) -> None:
+    """Runs `body`, which belongs to `frame`, under a context manager."""
+    manager = settled(manager, run.assumed)
+    if isinstance(manager, Gated):
+        if any(isinstance(leaf, Instance | Suspended) for leaf in leaves(manager)):
+
+            def on_its_own_path(one: Value) -> Value:
+                manage(run, one, body, frame, site)
+                return NONE
+
+            run.each(manager, on_its_own_path)
+            return
+        manager = Scoped(_gated_settings(run, manager))
+    if isinstance(manager, Scoped):
+        previous = enter(run, manager)
+        with_cleanup(run, lambda: body(Unknown()), lambda: switch_state.restore(run, previous))
+    elif isinstance(manager, Suspended):
+        _run_generator(run, manager, body, frame)
+    elif isinstance(manager, Instance):
+        entered = calls.call_method(run, manager, "__enter__", Arguments(), site)
+        leaving = Arguments([NONE, NONE, NONE])
+        with_cleanup(
+            run,
+            lambda: body(entered),
+            lambda: calls.call_method(run, manager, "__exit__", leaving, site),
+        )
+    elif isinstance(manager, Unknown) and manager.maker == "contextlib.ExitStack":
+        stack = manager.cells[ENTERED] = Scoped({})
+        with_cleanup(run, lambda: body(manager), lambda: switch_state.restore(run, stack.settings))
+    else:
+        body(manager if isinstance(manager, Unknown) else Unknown())
+
+
+def enter(run: Run, manager: Scoped) -> dict[str, Value]:
+    """Applies a manager's settings, and returns those to go back to."""
+    previous = manager.previous or {name: switch_state.read(run, name) for name in manager.settings}
+    switch_state.restore(run, manager.settings)
+    return previous
+
+
+def _gated_settings(run: Run, manager: Value) -> dict[str, Value]:
+    if isinstance(manager, Scoped):
+        return manager.settings
+    if not isinstance(manager, Gated):
+        return {}
+    yes, no = _gated_settings(run, manager.yes), _gated_settings(run, manager.no)
+    now = {name: switch_state.read(run, name) for name in yes | no}
+    return {n: join(manager.condition, yes.get(n, v), no.get(n, v)) for n, v in now.items()}
+
+
+def _run_generator(run: Run, manager: Suspended, body: Body, frame: Frame) -> None:
+    depth = len(run.stack)
+    ways_out: list[Exit] = []
+    has_yielded = False
+
+    def on_yield(value: Value) -> None:
+        nonlocal has_yielded
+        has_yielded = True
+        inner, run.stack = run.stack, run.stack[:depth]
+        ways_out.extend(_gather(run, frame, lambda: body(value)))
+        run.stack = inner
+
+    start = run.here()
+    functions.invoke(run, manager.function, manager.arguments, manager.site, on_yield=on_yield)
+    if not has_yielded:
+        run.resume(start)
+        body(Unknown())
+    elif any(way.kind for way in ways_out):
+        _scatter(run, frame, ways_out)
+
+
+def with_cleanup(run: Run, body: Callable[[], object], cleanup: Callable[[], object]) -> None:
+    frame = run.frame
+    ways_out = _gather(run, frame, body)
+    if run.live:
+        cleanup()
+    if run.live and any(way.kind for way in ways_out):
+        _scatter(run, frame, ways_out)
+
+
+def _gather(run: Run, frame: Frame, body: Callable[[], object]) -> list[Exit]:
+    """Runs `body`, and merges every way out of it. Reaching its end is an exit of no kind."""
+    first = len(frame.exits)
+    body()
+    ways_out, frame.exits = frame.exits[first:], frame.exits[:first]
+    if run.live:
+        ways_out.append(Exit("", run.here()))
+    run.merge([way.path for way in ways_out])
+    return ways_out
+
+
+def _scatter(run: Run, frame: Frame, ways_out: list[Exit]) -> None:
+    """Sends each way out on from here, with the assumptions that told it from the others."""
+    cleaned = run.here()
+    ends = []
+    for way in ways_out:
+        run.resume(cleaned)
+        own_steps, _ = diverging_steps(way.path.step, cleaned.step)
+        for step in reversed(own_steps):
+            if step.cells is run.assumed:
+                run.write(step.cells, step.key, step.new)
+        if way.kind:
+            frame.exits.append(Exit(way.kind, run.here(way.path.value)))
+        else:
+            ends.append(run.here())
+    run.merge(ends)

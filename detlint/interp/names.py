@@ -1,0 +1,234 @@
+"""Resolves names through scopes and imports. A module's names are defined when first used."""
+
+from __future__ import annotations
+
+import builtins
+
+from detlint.domains.common.journal import Facts
+from detlint.index.layout import dotted_name
+from detlint.index.project import SourceFile
+from detlint.interp import attributes, containers, definitions, statements
+from detlint.interp.run import Frame, Run
+from detlint.state.values import (
+    Collection,
+    Const,
+    External,
+    Gated,
+    Holder,
+    Imported,
+    Package,
+    Unknown,
+    Value,
+    contents,
+    leaves,
+)
+from detlint.syntax import ir
+from detlint.syntax.outline import Chunk
+
+
+def module_scope(run: Run, file: SourceFile) -> Frame:
+    if file.path not in run.modules:
+        frame = run.modules[file.path] = Frame(file, "", None, members=file.chunks)
+        is_main = run.entry.is_program and run.entry.path == file.path
+        frame.cells["__name__"] = Const("__main__" if is_main else file.stem.replace("/", "."))
+    return run.modules[file.path]
+
+
+def bind(run: Run, name: str, value: Value) -> None:
+    frame = run.frame
+    declared = frame.declared.get(name)
+    while declared and frame.parent:
+        frame = frame.parent
+        if declared == "nonlocal" and name in frame.cells:
+            break
+    if declared == "global":
+        # The value before this write matters to the paths that do not make it.
+        member(run, frame, name)
+    run.write(frame.cells, name, value)
+
+
+def look_up(run: Run, frame: Frame, name: str) -> Value:
+    scope: Frame | None = frame
+    while scope is not None:
+        # A class body's names are not visible from its methods.
+        if scope is frame or scope.cls is None:
+            value = scope.cells.get(name) if scope.function else member(run, scope, name)
+            if value is not None:
+                return _resolved(run, value)
+        scope = scope.parent
+    if hasattr(builtins, name):
+        return External(f"builtins.{name}")
+    return run.remembered.setdefault((frame.file.path, name), Unknown(label=name))
+
+
+def member(run: Run, scope: Frame, name: str) -> Value | None:
+    """The value of a name in a module or class body, or None if it has none."""
+    if name not in scope.cells and name not in scope.looked_up:
+        scope.looked_up.add(name)
+        # Most names that are asked of a class are attributes of its instances.
+        if scope.cls is None or scope.file.binders(scope.members, name):
+            with run.in_the_past():
+                _define(run, scope, name)
+    value = scope.cells.get(name)
+    return None if value is None else _resolved(run, value)
+
+
+def _define(run: Run, scope: Frame, name: str) -> None:
+    chunks = scope.file.binders(scope.members, name)
+    for chunk in chunks:
+        if chunk.kind == "import":
+            _define_import(scope, chunk, name)
+        else:
+            _run_quietly(run, scope, chunk)
+    if name not in scope.cells:
+        _define_by_star(run, scope, name)
+    elif any(chunk.kind == "code" for chunk in chunks):
+        _finish_variable(run, scope, name, chunks)
+
+
+def _define_import(scope: Frame, chunk: Chunk, name: str) -> None:
+    for node in scope.file.summary(chunk):
+        if isinstance(node, ir.Import) and _bound_name(node) == name:
+            scope.cells[name] = Imported(scope.file, node)
+
+
+def _define_by_star(run: Run, scope: Frame, name: str) -> None:
+    if not scope.stars:
+        for chunk in scope.file.binders(scope.members, "*"):
+            for node in _imports_in(scope.file.summary(chunk)):
+                if node.name == "*":
+                    scope.stars.append(_module(run, scope.file, node.module))
+    for module in reversed(scope.stars):
+        value: Value | None = None
+        if isinstance(module, Package) and (file := run.project.module_file(module.stem)):
+            value = member(run, module_scope(run, file), name)
+        elif isinstance(module, External) and not hasattr(builtins, name):
+            dotted = run.catalog.canonical(f"{module.name}.{name}")
+            value = External(dotted) if run.catalog.knows(dotted) else None
+        if value is not None:
+            scope.cells[name] = value
+            return
+
+
+def _imports_in(block: list[ir.Stmt]) -> list[ir.Import]:
+    found = []
+    for node in block:
+        if isinstance(node, ir.Import):
+            found.append(node)
+        elif isinstance(node, ir.Try | ir.If):
+            blocks = node.bodies if isinstance(node, ir.If) else [node.body, node.orelse]
+            found += [inner for body in blocks for inner in _imports_in(body)]
+    return found
+
+
+def _finish_variable(run: Run, scope: Frame, name: str, binders: list[Chunk]) -> None:
+    """Accounts for the code that changes a variable after the statements that bind it."""
+    values = list(leaves(scope.cells[name]))
+    others = [c for c in scope.members if c not in binders and c.mentions(name)]
+    for value in values:
+        if isinstance(value, Collection) and (others or not value.items.values):
+            containers.forget_size(run, value)
+    if any(isinstance(value, Holder) for value in contents(values)):
+        for chunk in others:
+            if chunk.kind == "code" and chunk.start > binders[0].start:
+                if chunk.mentions("eval") or chunk.mentions("train"):
+                    _run_quietly(run, scope, chunk)
+    if any("global" in chunk.words for chunk in others):
+        scope.cells[name] = Unknown(label=name)
+
+
+def _run_quietly(run: Run, scope: Frame, chunk: Chunk) -> None:
+    """Runs a chunk for its names alone. Out of its order, it is no evidence for a finding."""
+    evidence = run.facts, run.reached, run.unused, run.is_quiet
+    run.facts, run.reached, run.unused, run.is_quiet = Facts(), {}, {}, True
+    run_chunk(run, scope, chunk)
+    run.facts, run.reached, run.unused, run.is_quiet = evidence
+    run.live = True
+
+
+def run_chunk(run: Run, scope: Frame, chunk: Chunk) -> None:
+    outer, scope.chunk = scope.chunk, chunk
+    with run.entering(scope):
+        if chunk.kind == "def" and not chunk.decorated:
+            bind(run, chunk.name, definitions.unparsed_function(scope, chunk))
+        else:
+            statements.execute(run, scope.file.summary(chunk))
+    scope.chunk = outer
+
+
+def run_import(run: Run, node: ir.Import) -> None:
+    file = run.frame.file
+    if run.entry.is_program:
+        for path in run.project.layout.files_imported(
+            file.path, dotted_name(node.module, node.name)
+        ):
+            run_import_effects(run, path)
+    if node.name == "*":
+        run.frame.stars.append(_module(run, file, node.module))
+    else:
+        bind(run, _bound_name(node), Imported(file, node))
+
+
+def run_import_effects(run: Run, path: str) -> None:
+    """Runs what importing a file does to switches and seeds, once."""
+    for acting in run.project.import_effects.get(path, ()):
+        if acting in run.imported:
+            continue
+        run.imported.add(acting)
+        file = run.project.file(acting)
+        for chunk in file.chunks:
+            if chunk.start in file.index.effects:
+                start = run.here()
+                run_chunk(run, module_scope(run, file), chunk)
+                if not run.live:
+                    run.resume(start)
+
+
+def _bound_name(node: ir.Import) -> str:
+    return node.alias or node.name or node.module.partition(".")[0]
+
+
+def _module(run: Run, file: SourceFile, dotted: str) -> Value:
+    stem = run.project.layout.resolve(file.path, dotted)
+    if stem is not None:
+        return Package(stem)
+    return Unknown() if dotted.startswith(".") else External(run.catalog.canonical(dotted))
+
+
+def _resolved(run: Run, value: Value) -> Value:
+    if type(value) is Gated and any(type(leaf) is Imported for leaf in leaves(value)):
+        yes, no = _resolved(run, value.yes), _resolved(run, value.no)
+        return Gated(value.condition, yes, no, value.size)
+    if not isinstance(value, Imported):
+        return value
+    if value not in run.remembered:
+        # Stands in while an import cycle is being followed.
+        run.remembered[value] = Unknown(label=_bound_name(value.node))
+        run.remembered[value] = _import(run, value.file, value.node) or run.remembered[value]
+    return run.remembered[value]
+
+
+def _import(run: Run, file: SourceFile, node: ir.Import) -> Value | None:
+    if node.name is None:
+        return _module(run, file, node.module if node.alias else node.module.partition(".")[0])
+    module = _module(run, file, node.module)
+    if isinstance(module, Package):
+        return package_member(run, module, node.name, importer=file)
+    return (
+        attributes.library_attribute(run, module, node.name)
+        if isinstance(module, External)
+        else None
+    )
+
+
+def package_member(
+    run: Run, package: Package, name: str, importer: SourceFile | None = None
+) -> Value | None:
+    file = run.project.module_file(package.stem)
+    submodule = run.project.layout.submodule(package.stem, name)
+    # `from . import x` in a package's own `__init__.py` can only mean the submodule.
+    if file is not None and not (file is importer and submodule):
+        value = member(run, module_scope(run, file), name)
+        if value is not None:
+            return value
+    return None if submodule is None else Package(submodule)

@@ -1,0 +1,177 @@
+"""Runs statements."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from detlint.domains.modes import switching
+from detlint.interp import (
+    attributes,
+    containers,
+    definitions,
+    expressions,
+    loops,
+    managers,
+    names,
+    parameters,
+)
+from detlint.interp.run import Exit, Run
+from detlint.state.formulas import decide
+from detlint.state.values import NONE, Collection, Site, Unknown, Value, sources_of
+from detlint.syntax import ir
+
+
+def execute(run: Run, block: list[ir.Stmt]) -> None:
+    for statement in block:
+        if not run.live:
+            return
+        run.steps_left -= 1
+        _EXECUTORS[type(statement)](run, statement)
+
+
+def assign(run: Run, target: ir.Expr, value: Value, site: Site) -> None:
+    if isinstance(target, ir.Name):
+        if isinstance(value, Unknown) and not value.label:
+            value.label = target.id
+        names.bind(run, target.id, value)
+    elif isinstance(target, ir.Attribute):
+        owner = expressions.evaluate(run, target.value)
+        if target.name == "training":
+            switching.note_idle_switch(run, owner, target, value, site)
+        for listener in run.hooks["assigning"]:
+            listener.assigning(owner, target.name, value, site)
+        attributes.write(run, owner, target.name, value, site)
+    elif isinstance(target, ir.Subscript):
+        owner = expressions.evaluate(run, target.value)
+        key = expressions.evaluate(run, target.index)
+        for listener in run.hooks["assigning_item"]:
+            listener.assigning_item(owner, key, value, site)
+        containers.write_item(run, owner, key, value, site)
+    elif isinstance(target, ir.Sequence):
+        starred = [i for i, item in enumerate(target.items) if isinstance(item, ir.Starred)]
+        parts = containers.unpack(run, value, len(target.items), starred[0] if starred else None)
+        for item, part in zip(target.items, parts, strict=True):
+            assign(run, item.value if isinstance(item, ir.Starred) else item, part, site)
+
+
+def _evaluate(run: Run, node: ir.Evaluate) -> None:
+    expression = node.value
+    if isinstance(expression, ir.Attribute) and expression.name in ("eval", "train"):
+        owner = expressions.evaluate(run, expression.value)
+        switching.note_idle_switch(run, owner, expression, None, run.site(node))
+        return
+    value = expressions.evaluate(run, expression)
+    for listener in run.hooks["discarded"]:
+        listener.discarded(value, run.site(node))
+    for call in sources_of([value]):
+        call.is_discarded |= call.site == run.site(expression)
+
+
+def _assign(run: Run, node: ir.Assign) -> None:
+    if node.value is None:
+        return
+    value = expressions.evaluate(run, node.value)
+    if node.annotation and isinstance(value, Unknown) and value.kind is None:
+        parameters.apply_annotation(run, value, node.annotation)
+    for target in node.targets:
+        assign(run, target, value, run.site(node))
+
+
+def _update(run: Run, node: ir.Update) -> None:
+    old, change = expressions.evaluate(run, node.target), expressions.evaluate(run, node.value)
+    site = run.site(node)
+    if isinstance(old, Collection) and old.kind == "list" and node.operator == "Add":
+        containers.extend(run, old, containers.items_of(run, change))
+        for listener in run.hooks["operated"]:
+            listener.operated("Add", [old, change], site, old)
+    else:
+        assign(run, node.target, expressions.calculate(run, node.operator, old, change, site), site)
+
+
+def _jump(run: Run, node: ir.Jump) -> None:
+    value = expressions.evaluate(run, node.value) if node.value else NONE
+    if run.live and node.kind != "raise":
+        run.frame.exits.append(Exit(node.kind, run.here(value)))
+    run.live = False
+
+
+def _assert(run: Run, node: ir.Assert) -> None:
+    truth = expressions.test(run, node.test)
+    if decide(truth, run.assumed) is None:
+        run.assume(truth, True)
+    elif isinstance(node.test, ir.Constant) and not truth:
+        run.live = False
+
+
+def _if(run: Run, node: ir.If) -> None:
+    ends = []
+    for condition, body in zip([*node.tests, None], node.bodies, strict=True):
+        truth = True if condition is None else expressions.test(run, condition)
+        holds = decide(truth, run.assumed)
+        if holds is False:
+            continue
+        start = run.here()
+        if holds is None:
+            run.assume(truth, True)
+        execute(run, body)
+        if run.live:
+            ends.append(run.here())
+        if holds:
+            break
+        run.resume(start)
+        run.assume(truth, False)
+    run.merge(ends)
+
+
+def _try(run: Run, node: ir.Try) -> None:
+    def attempt() -> None:
+        start = run.here()
+        execute(run, node.body)
+        # A handler sees what the whole body did: blaming a skipped `eval()` on an exception that
+        # the source does not show would be a false alarm.
+        failed = run.here() if run.live else start
+        execute(run, node.orelse)
+        ends = [run.here()] if run.live else []
+        for handler in node.handlers:
+            run.resume(failed)
+            execute(run, handler)
+            if run.live:
+                ends.append(run.here())
+        run.merge(ends)
+
+    if node.final:
+        managers.with_cleanup(run, attempt, lambda: execute(run, node.final))
+    else:
+        attempt()
+
+
+def _declare(run: Run, node: ir.Declare) -> None:
+    run.frame.declared.update(dict.fromkeys(node.names, node.kind))
+
+
+def _function(run: Run, node: ir.FunctionDef) -> None:
+    # A property's setter must not replace its getter.
+    if not definitions.is_setter(node):
+        names.bind(run, node.name, definitions.define_function(run, node))
+
+
+def _class(run: Run, node: ir.ClassDef) -> None:
+    names.bind(run, node.name, definitions.define_class(run, node))
+
+
+_EXECUTORS: dict[type, Callable[[Run, Any], None]] = {
+    ir.Evaluate: _evaluate,
+    ir.Assign: _assign,
+    ir.Update: _update,
+    ir.Jump: _jump,
+    ir.Assert: _assert,
+    ir.Import: lambda run, node: names.run_import(run, node),
+    ir.Declare: _declare,
+    ir.If: _if,
+    ir.Loop: lambda run, node: loops.run_loop(run, node),
+    ir.With: lambda run, node: managers.run_with(run, node),
+    ir.Try: _try,
+    ir.FunctionDef: _function,
+    ir.ClassDef: _class,
+}

@@ -1,0 +1,148 @@
+"""Tests and comparisons: decided where the source allows, and named formulas elsewhere."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from detlint.domains.gradients import outputs
+from detlint.domains.ops import tensors
+from detlint.interp.run import Run
+from detlint.state.formulas import Truth, decide
+from detlint.state.values import (
+    FALSE,
+    ITEMS,
+    TRUE,
+    Class,
+    Collection,
+    Const,
+    External,
+    Function,
+    Gated,
+    Instance,
+    Site,
+    Unknown,
+    Value,
+    settled,
+)
+
+_COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "Equal": operator.eq,
+    "Is": lambda left, right: type(left) is type(right) and left == right,
+    "LessThan": operator.lt,
+    "GreaterThan": operator.gt,
+    "In": lambda item, container: item in container,
+}
+_NEGATED = {
+    "NotEqual": "Equal",
+    "IsNot": "Is",
+    "NotIn": "In",
+    "GreaterThanEqual": "LessThan",
+    "LessThanEqual": "GreaterThan",
+}
+
+
+def truth_of(run: Run, value: Value) -> Truth:
+    value = settled(value, run.assumed)
+    if isinstance(value, Const):
+        return bool(value.value)
+    if isinstance(value, Gated):
+        yes, no = truth_of(run, value.yes), truth_of(run, value.no)
+        return run.formulas.choice(value.condition, yes, no)
+    if isinstance(value, Unknown):
+        if value.truth is not None:
+            return value.truth
+        is_flag = run.catalog.suggests("training-flag", value.label)
+        return value.is_module or run.formulas.atom(value, value.label, is_flag)
+    if isinstance(value, Collection):
+        items = value.items
+        return bool(items.values) if items.exact else run.formulas.atom(items)
+    if isinstance(value, External):
+        return run.formulas.atom(value.name, value.name)
+    if isinstance(value, Instance) and ITEMS in value.cells:
+        return truth_of(run, value.cells[ITEMS])
+    return True
+
+
+def as_value(run: Run, truth: Truth) -> Value:
+    if isinstance(truth, bool) or decide(truth, run.assumed) is not None:
+        return TRUE if decide(truth, run.assumed) else FALSE
+    return Gated(truth, TRUE, FALSE, 2)
+
+
+def identity(value: Value) -> Hashable:
+    """A key that is equal for values that certainly are."""
+    if isinstance(value, Const):
+        return (value.value,)
+    if isinstance(value, Collection) and value.items.exact:
+        flat = value.items.keys or value.items.values
+        return tuple(item if isinstance(item, Collection) else identity(item) for item in flat)
+    return value.name if isinstance(value, External) else value
+
+
+def compare(run: Run, name: str, left: Value, right: Value, site: Site) -> Value:
+    truth = _comparison(run, _NEGATED.get(name, name), left, right)
+    if name in _NEGATED:
+        truth = run.formulas.negation(truth)
+    if name in ("Is", "IsNot", "In", "NotIn") or isinstance(truth, bool):
+        return as_value(run, truth)
+    operands = [settled(left, run.assumed), settled(right, run.assumed)]
+    if not any(isinstance(operand, Unknown) for operand in operands):
+        return as_value(run, truth)
+    # It may be a comparison of tensors, which gives a mask.
+    outputs.note_shown(operands, site)
+    result = tensors.combined(run, operands)
+    result.dtype, result.needs_gradient, result.truth = "bool", False, truth
+    return result
+
+
+def _comparison(run: Run, name: str, left: Value, right: Value) -> Truth:
+    left, right = settled(left, run.assumed), settled(right, run.assumed)
+    if isinstance(left, Gated):
+        arms = (_comparison(run, name, arm, right) for arm in (left.yes, left.no))
+        return run.formulas.choice(left.condition, *arms)
+    if isinstance(right, Gated):
+        arms = (_comparison(run, name, left, arm) for arm in (right.yes, right.no))
+        return run.formulas.choice(right.condition, *arms)
+    if isinstance(left, Const) and isinstance(right, Const):
+        try:
+            return bool(_COMPARISONS[name](left.value, right.value))
+        except TypeError:
+            return run.formulas.atom(object())
+    if name in ("Equal", "Is"):
+        return _equality(run, *((right, left) if isinstance(left, Const) else (left, right)))
+    if name == "In" and isinstance(right, Collection) and right.items.exact:
+        truth: Truth = False
+        for item in right.items.keys or right.items.values:
+            truth = run.formulas.choice(_comparison(run, "Equal", left, item), True, truth)
+        return truth
+    label = f"{_label(left)} {_label(right)}"
+    return run.formulas.atom((name, identity(left), identity(right)), label)
+
+
+def _equality(run: Run, left: Value, right: Value) -> Truth:
+    if identity(left) == identity(right):
+        return True
+    if not isinstance(right, Const):
+        if isinstance(left, Class | Instance) and isinstance(right, Class | Instance):
+            return False
+        label = f"{_label(left)} {_label(right)}"
+        return run.formulas.atom(frozenset((identity(left), identity(right))), label)
+    if isinstance(left, Instance | Class | Function | Collection):
+        return False
+    if isinstance(right.value, bool):
+        truth = truth_of(run, left)
+        return truth if right.value else run.formulas.negation(truth)
+    if right.value is None and isinstance(left, Unknown):
+        if left.is_module or (left.kind and not left.is_given and left.default is None):
+            return False
+    is_flag = isinstance(right.value, str) and run.catalog.suggests("training-flag", right.value)
+    label = f"{_label(left)} {_label(right)}"
+    return run.formulas.equals(identity(left), right.value, label, is_flag)
+
+
+def _label(value: Value) -> str:
+    if isinstance(value, Const) and isinstance(value.value, str):
+        return value.value
+    return value.label if isinstance(value, Unknown) else ""

@@ -1,0 +1,65 @@
+"""What is known of each program's chances of repeating: its seeds, switches and findings."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from detlint.base.finding import Place
+from detlint.index.entries import Program
+from detlint.pipeline.diagnostic import Diagnostic, diagnose
+from detlint.pipeline.workspace import Workspace
+from detlint.source.files import shown_path
+
+
+class Seed(NamedTuple):
+    generators: Sequence[str]
+    place: Place
+
+
+class SwitchState(NamedTuple):
+    name: str
+    title: str
+    purpose: str
+    state: str
+    # It has this state on every path through the program.
+    always: bool
+    place: Place
+
+
+@dataclass(frozen=True)
+class ProgramSummary:
+    """Its places are those that an editor shows, with paths relative to the working directory."""
+
+    path: str
+    seeds: list[Seed]
+    switches: list[SwitchState]
+    findings: list[Diagnostic]
+
+    @property
+    def outlook(self) -> Literal["unseeded", "at-risk", "clear"]:
+        is_tuned = any(
+            s.purpose == "autotuning" and s.state == "on" and s.always for s in self.switches
+        )
+        return "unseeded" if not self.seeds else "at-risk" if self.findings or is_tuned else "clear"
+
+
+def summarize(prefix: str, program: Program, workspace: Workspace) -> ProgramSummary:
+    """`prefix` leads from the workspace to the program's project. Its findings have it already."""
+
+    def locate(fields: list[Any]) -> Place:
+        place = Place(prefix + fields[0], *fields[1:])
+        source = workspace.source(place.path)
+        shown = shown_path(workspace.base / place.path)
+        return (source.locate(place) if source else place)._replace(path=shown)
+
+    def rows(key: str) -> list[dict[str, Any]]:
+        return [row | {"place": locate(row["place"])} for row in program.summary.get(key, ())]
+
+    return ProgramSummary(
+        shown_path(workspace.base / (prefix + program.path)),
+        [Seed(**row) for row in rows("seeds")],
+        [SwitchState(**row) for row in rows("switches")],
+        diagnose(program.findings, workspace),
+    )

@@ -1,0 +1,63 @@
+"""The contents of the files that a run reports on, each read and decoded once."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from detlint.base.errors import UnreadableSourceError
+from detlint.base.finding import Place
+from detlint.pipeline.suppressions import Suppression, may_hold_suppressions, read_suppressions
+from detlint.source.clean import Source, decode_source
+
+
+class Workspace:
+    """Paths are relative to `base`, with `/`."""
+
+    def __init__(self, base: Path) -> None:
+        self.base = base
+        # Contents that stand in for files on disk: an editor's buffer, or fixes not yet written.
+        self.overlay: dict[str, bytes] = {}
+        # What fixed files held before.
+        self.originals: dict[str, bytes] = {}
+        self._sources: dict[str, Source | None] = {}
+        self._suppressions: dict[str, list[Suppression]] = {}
+
+    def read(self, path: str) -> bytes:
+        """The file's bytes, or none if it cannot be read, which the analysis reports."""
+        if path in self.overlay:
+            return self.overlay[path]
+        try:
+            with open(self.base / path, "rb", buffering=0) as file:
+                return file.read()
+        except OSError:
+            return b""
+
+    def replace(self, path: str, data: bytes) -> None:
+        self.originals.setdefault(path, self.read(path))
+        self.overlay[path] = data
+        self._sources.pop(path, None)
+        self._suppressions.clear()
+
+    def source(self, path: str) -> Source | None:
+        if path not in self._sources:
+            try:
+                self._sources[path] = decode_source(path, self.read(path))
+            except UnreadableSourceError:
+                self._sources[path] = None
+        return self._sources[path]
+
+    def suppressions(self, path: str) -> list[Suppression]:
+        if path not in self._suppressions:
+            source = self.source(path) if may_hold_suppressions(self.read(path)) else None
+            self._suppressions[path] = read_suppressions(path, source.text) if source else []
+        return self._suppressions[path]
+
+    def text_at(self, place: Place) -> str:
+        """The code that a place spans."""
+        source = self.source(place.path)
+        lines = source.lines[place.line - 1 : place.end_line] if source else []
+        if not lines:
+            return ""
+        lines[-1] = lines[-1][: place.end_column - 1]
+        lines[0] = lines[0][place.column - 1 :]
+        return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""What a run covers: roots, configuration, discovery and the torch version."""

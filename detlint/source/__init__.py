@@ -1,0 +1,1 @@
+"""Bytes to text: files, notebooks and their magics."""

@@ -1,0 +1,377 @@
+"""What the flow analysis knows of a value. Values compare by identity."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from detlint.state.formulas import Assumed, Formula, Truth, decide, extended
+from detlint.state.history import Cells
+
+if TYPE_CHECKING:
+    from detlint.base.finding import Place
+    from detlint.domains.common.journal import Allocation, ModelCall
+    from detlint.index.project import SourceFile
+    from detlint.interp.run import Frame
+    from detlint.syntax import ir
+    from detlint.syntax.outline import Chunk
+
+# Cells with these keys cannot clash with attributes.
+MODE = "<mode>"
+ITEMS = "<items>"
+ELEMENT = "<element>"
+
+
+class Site(NamedTuple):
+    """A span of code, with the qualified name of the function that holds it."""
+
+    file: SourceFile
+    start: int
+    end: int
+    scope: str = ""
+
+    @property
+    def place(self) -> Place:
+        return self.file.text.place(self.start, self.end)
+
+    @property
+    def code(self) -> str:
+        """The code on one line, shortened to fit in a message."""
+        code = " ".join(self.file.text.code[self.start : self.end].split())
+        return code if len(code) <= 60 else code[:57] + "..."
+
+    @property
+    def callee(self) -> str:
+        """For a call, the code before its first bracket."""
+        return self.code.partition("(")[0]
+
+    def at(self, node: ir.Node) -> Site:
+        return Site(self.file, node.start, node.end, self.scope)
+
+
+class Value:
+    pass
+
+
+@dataclass(eq=False)
+class Const(Value):
+    value: Any
+    # For `module.training`: the mode that it was read from, which `train(flag)` puts back.
+    restores: Mode | None = None
+    # For a switch: where it was set.
+    site: Site | None = None
+
+
+NONE, TRUE, FALSE = Const(None), Const(True), Const(False)
+
+
+@dataclass(eq=False)
+class Gated(Value):
+    """One of two values, depending on a condition that the source leaves open."""
+
+    condition: Formula
+    yes: Value
+    no: Value
+    size: int
+
+
+@dataclass(eq=False)
+class Mode(Value):
+    """A module's train or eval mode, with the place that caused it.
+
+    `entry` is the mode that a function's caller left; `inherit` is that of the module's owner.
+    """
+
+    kind: Literal["train", "eval", "entry", "unknown", "inherit"]
+    site: Site | None = None
+    # The module that was switched; None if this is the mode that it was built in.
+    target: Value | None = None
+    # Set on chosen layers while walking a model, as Monte Carlo dropout does.
+    selective: bool = False
+    # The eval mode of a frozen submodule that its parent's `train()` undid.
+    undid: Mode | None = None
+    # It rests on a guess about code that could not be followed.
+    presumed: bool = False
+    # A library set it in order to run a validation pass of its own.
+    is_for_validation: bool = False
+
+
+UNKNOWN_MODE, INHERIT = Mode("unknown"), Mode("inherit")
+
+
+class Holder(Value):
+    """A value with attributes, which may be a module."""
+
+    cells: Cells
+    owner: Holder | None = None
+    is_module = False
+    # The library class or function that made it.
+    maker = ""
+    site: Site | None = None
+
+
+class Unknown(Holder):
+    """A value that the source does not determine, with whatever is known about it."""
+
+    # The name that it goes by.
+    label = ""
+    kind: Literal["tensor", "array", "plain"] | None = None
+    dtype: str | None = None
+    device: str | None = None
+    needs_gradient: bool | None = None
+    rank: int | None = None
+    # "unique", "uniform" or "column": see `schema.Result`.
+    pattern = ""
+    layout: str | None = None
+    # The model calls whose output it derives from.
+    sources: frozenset[ModelCall] = frozenset()
+    # Uninitialised memory that it may be a view of.
+    allocations: tuple[Allocation, ...] = ()
+    # It derives from the entry's arguments, so a caller would know more.
+    from_caller = False
+    # It is a parameter, or part of one, as the caller gave it.
+    is_given = False
+    # It stands for an argument that `*rest` or `**options` may or may not hold.
+    is_omitted = False
+    default: Value | None = None
+    truth: Truth | None = None
+    # An overridden `train()` sets it.
+    follows_mode = False
+    depends_on_mode = "maybe"
+    # Modules that it may be, when there were too many to tell apart.
+    candidates: tuple[Holder, ...] = ()
+
+    def __init__(self, **facts: Any) -> None:
+        self.__dict__ = facts
+        self.cells = Cells()
+
+    def but(self, **facts: Any) -> Unknown:
+        """Another value with the same facts, apart from those given."""
+        return Unknown(**{**self.__dict__, "truth": None, **facts})
+
+
+@dataclass(eq=False)
+class External(Value):
+    """A library's module, class or function by dotted name; a method if it has a receiver."""
+
+    name: str
+    receiver: Value | None = None
+
+
+@dataclass(eq=False)
+class Package(Value):
+    """A module of the project, by its path without the extension."""
+
+    stem: str
+
+
+@dataclass(eq=False)
+class Function(Value):
+    """A function of the project. Its body is parsed only if a call is followed."""
+
+    name: str
+    qualified_name: str
+    # The chunk that is, or that holds, its definition.
+    chunk: Chunk
+    scope: Frame
+    node: ir.FunctionDef | None = None
+    owner: Class | None = None
+    receiver: Value | None = None
+    # From a decorator: `staticmethod`, `classmethod`, `property` or `contextmanager`.
+    kind: str = ""
+    managers: tuple[Scoped, ...] = ()
+
+    @property
+    def is_nested(self) -> bool:
+        return self.chunk.kind != "def" or self.scope.function is not None
+
+
+@dataclass(eq=False)
+class Class(Value):
+    """A class of the project. `scope` holds its members, defined on first use."""
+
+    name: str
+    chunk: Chunk
+    scope: Frame
+    bases: list[Value]
+    order: list[Class] = field(default_factory=list)
+    library_bases: list[str] = field(default_factory=list)
+    is_module: bool = False
+    # Some base is neither in the project nor one that adds no behaviour.
+    has_unknown_base: bool = False
+
+
+class Instance(Holder):
+    """An object of a project class, or a torch module that the catalog describes."""
+
+    # The arguments of an `__init__` that has not been needed yet.
+    pending: Arguments | None = None
+    # It stands for `self` in a method that is judged on its own.
+    is_symbolic = False
+    # The function call during which it was built.
+    built_in: Frame | None = None
+    is_copy = False
+
+    def __init__(self, cls: Class | None, maker: str, site: Site, is_module: bool) -> None:
+        self.cls = cls
+        self.maker = maker
+        self.site: Site = site
+        self.is_module = is_module
+        self.cells = Cells()
+        # For a library layer: its constructor's arguments, by parameter.
+        self.options: dict[str, Value] = {}
+        self.assigned_at: dict[str, Site] = {}
+
+
+@dataclass(eq=False)
+class Items(Value):
+    """A collection's contents. Unless `exact`, there may be others, in any order."""
+
+    values: tuple[Value, ...] = ()
+    keys: tuple[Value, ...] = ()
+    exact: bool = True
+
+
+class Collection(Value):
+    """A list, tuple, set, dict or generator."""
+
+    def __init__(self, kind: str, items: Items, loop_depth: int = 0) -> None:
+        self.kind = kind
+        self.cells = Cells({ITEMS: items})
+        # How many loops of unknown length were running when it was made.
+        self.loop_depth = loop_depth
+        # It lists a model's layers, so switching an element is a choice of layers.
+        self.selective = False
+
+    @property
+    def items(self) -> Items:
+        items: Items = self.cells[ITEMS]
+        return items
+
+
+@dataclass(eq=False)
+class Arguments:
+    positional: list[Value] = field(default_factory=list)
+    keywords: dict[str, Value] = field(default_factory=dict)
+    # `*rest` or `**options` of unknown contents.
+    more_positional: Value | None = None
+    more_keywords: Value | None = None
+    node: ir.Call | None = None
+
+    def values(self) -> list[Value]:
+        more = [v for v in (self.more_positional, self.more_keywords) if v is not None]
+        return [*self.positional, *self.keywords.values(), *more]
+
+    def with_positional(self, positional: list[Value]) -> Arguments:
+        more = self.more_positional, self.more_keywords
+        return Arguments(positional, self.keywords, *more, self.node)
+
+
+@dataclass(eq=False)
+class Partial(Value):
+    function: Value
+    arguments: Arguments
+    # It stands for a loader, whose own arguments are not the constructor's.
+    ignores_arguments: bool = False
+
+
+@dataclass(eq=False)
+class Scoped(Value):
+    """A context manager or decorator that sets switches, such as `torch.no_grad()`."""
+
+    settings: dict[str, Value]
+    # The values to go back to, if the call itself has already set them.
+    previous: dict[str, Value] | None = None
+
+
+@dataclass(eq=False)
+class Suspended(Value):
+    """A call of a `@contextmanager` function, which runs when its `with` block does."""
+
+    function: Function
+    arguments: Arguments
+    site: Site
+
+
+@dataclass(eq=False)
+class Super(Value):
+    after: Class
+    receiver: Value
+
+
+@dataclass(eq=False)
+class Imported(Value):
+    """An imported name that nothing has used yet."""
+
+    file: SourceFile
+    node: ir.Import
+
+
+def leaves(value: Value) -> Iterator[Value]:
+    """Every value that `value` may be, whatever is assumed."""
+    pending = [value]
+    while pending:
+        value = pending.pop()
+        while type(value) is Gated:
+            pending.append(value.no)
+            value = value.yes
+        yield value
+
+
+def settled(value: Value, assumed: Assumed) -> Value:
+    """`value`, past the conditions that the assumptions decide."""
+    while isinstance(value, Gated) and (holds := decide(value.condition, assumed)) is not None:
+        value = value.yes if holds else value.no
+    return value
+
+
+def cases(value: Value, assumed: Assumed) -> Iterator[tuple[Value, Assumed]]:
+    """Each value that `value` may be on a path, with the assumptions that lead to it."""
+    value = settled(value, assumed)
+    if isinstance(value, Gated):
+        yield from cases(value.yes, extended(assumed, value.condition, True))
+        yield from cases(value.no, extended(assumed, value.condition, False))
+    else:
+        yield value, assumed
+
+
+def contents(values: list[Value], depth: int = 3) -> list[Value]:
+    """The values themselves, through conditions and collections."""
+    found: list[Value] = []
+    for value in values:
+        if type(value) is Gated:
+            found += contents([value.yes, value.no], depth)
+        elif type(value) is not Collection:
+            found.append(value)
+        elif depth:
+            found += contents(value.cells[ITEMS].values, depth - 1)
+    return found
+
+
+def sources_of(values: list[Value]) -> frozenset[ModelCall]:
+    return _provenance(values)[0]
+
+
+def comes_from_caller(values: list[Value]) -> bool:
+    return _provenance(values)[1]
+
+
+def _provenance(values: list[Value]) -> tuple[frozenset[ModelCall], bool]:
+    sources, from_caller = Unknown.sources, False
+    for value in contents(values):
+        if type(value) is Unknown:
+            from_caller = from_caller or value.from_caller
+            if value.sources:
+                sources = sources | value.sources if sources else value.sources
+    return sources, from_caller
+
+
+def derived(values: list[Value], **facts: Any) -> Unknown:
+    """An unknown result computed from `values`."""
+    sources, from_caller = _provenance(values)
+    return Unknown(sources=sources, from_caller=from_caller, **facts)
+
+
+def constant(value: Value | None, otherwise: Any = None) -> Any:
+    return value.value if isinstance(value, Const) else otherwise
