@@ -52,13 +52,13 @@ def call_library(run: Run, callee: External, arguments: Arguments, site: Site) -
     for listener in run.hooks["calling"]:
         listener.calling(call)
     result = _perform(run, call, receiver)
-    if ops.is_deferred(run, name):
+    if op_rows.is_deferred(run, name):
         target = call.given.get(next(iter(call.signature.positional), ""))
         if target is None:
             # As in `torch.compile(mode=...)`, which returns a decorator.
             result = Partial(callee, arguments)
         else:
-            ops.defer(run, call, target)
+            op_rows.defer(run, call, target)
     for listener in run.hooks["called"]:
         listener.called(call, result)
     return result
