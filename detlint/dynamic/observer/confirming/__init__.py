@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..records import Recorder
+from .devices import follow_cuda_graphs
 from .discovery import Discovery
 from .dropout import DropoutWatcher
 from .modes import MissingEvalWatcher, MissingTrainWatcher, UnregisteredLayerWatcher
@@ -36,5 +37,6 @@ def arm(plan: dict[str, Any], recorder: Recorder) -> Session:
     for site in session.sites:
         WATCHERS[site.test](session, site).install()
     Discovery(session, plan["alerting"]).install()
+    follow_cuda_graphs()
     session.calls.start()
     return session

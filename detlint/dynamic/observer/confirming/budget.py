@@ -53,7 +53,7 @@ def kind_of(value: Any, *, sizes: bool = True) -> Hashable:
         return tuple([kind_of(item, sizes=sizes) for item in value[:_MOST_ITEMS]])
     if isinstance(value, dict):
         return kind_of(list(value.items()), sizes=sizes)
-    if value is None or isinstance(value, (bool, str)):
+    if value is None or isinstance(value, (bool, str, torch.device)):
         return value
     if isinstance(value, int):
         return min(max(value, -4), 4)

@@ -18,7 +18,9 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from ..guard.patching import after_import, rebind
-from .aside import TURN, is_aside
+from .devices import call_values
+from .recurrent import RNN_FUNCTIONS, notice_rnn
+from .turn import TURN, is_aside
 
 _BACKWARD_PASSES = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
 _REDISPATCH = getattr(torch.overrides, "redispatch_function", None)
@@ -36,6 +38,16 @@ class Call:
     @property
     def name(self) -> str:
         return getattr(self.function, "__name__", "").partition(".")[0]
+
+    @property
+    def values(self) -> tuple[Any, ...]:
+        return call_values(self.args, self.kwargs)
+
+
+def calling_frame() -> FrameType:
+    """The caller's caller. A hook that a GPU's autograd thread calls has none, and is its own."""
+    frame = sys._getframe(1)
+    return frame.f_back or frame
 
 
 # A handler may return a function. That is called with the call's result, or None if it raised.
@@ -96,6 +108,8 @@ class Calls(TorchFunctionMode):
         atexit.register(self._leave)
         self._follow_threads()
         self._keep_fast_paths()
+        # A watched call also waits for another thread's test, which may have turned cuDNN off.
+        self.watch(lambda call: notice_rnn(call.function, call.args), RNN_FUNCTIONS)
         after_import("torch._dynamo", _run_compiled_code_eagerly)
 
     def __torch_function__(
@@ -112,7 +126,7 @@ class Calls(TorchFunctionMode):
                 return _REDISPATCH(func, types, args, kwargs)
         if not handlers or is_aside():
             return func(*args, **kwargs)
-        return self._dispatch(handlers, Call(func, args, kwargs, sys._getframe(1)))
+        return self._dispatch(handlers, Call(func, args, kwargs, calling_frame()))
 
     def _dispatch(self, handlers: tuple[Handler, ...], call: Call) -> Any:
         def proceed() -> Any:
@@ -132,7 +146,7 @@ class Calls(TorchFunctionMode):
         @functools.wraps(original)
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             handlers = () if is_aside() else self._route(original.__name__)
-            return self._dispatch(handlers, Call(original, args, kwargs, sys._getframe(1)))
+            return self._dispatch(handlers, Call(original, args, kwargs, calling_frame()))
 
         wrapper.__dict__["__prepare_scriptable__"] = lambda: original
         wrapper.__dict__["__signature__"] = inspect.signature(original)

@@ -12,13 +12,14 @@ import copy
 import enum
 import functools
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import MethodType, ModuleType
 from typing import Any
 
 import torch
 
-from .aside import UntestableError
+from .tensors import is_freed
+from .turn import UntestableError
 
 # Beyond these, values are shared with the program.
 _MOST_OBJECT_DEPTH = 3
@@ -32,9 +33,16 @@ _SELF_COPYING = ("numpy", "random")
 class Copier:
     """Copies values once each, so that what was one object stays one."""
 
-    def __init__(self, *, gradients: bool = False) -> None:
+    def __init__(
+        self,
+        *,
+        gradients: bool = False,
+        clone: Callable[[torch.Tensor], torch.Tensor] = torch.clone,
+    ) -> None:
+        self._clone = clone
         self._gradients = gradients
         self._copies: dict[int, tuple[Any, Any]] = {}
+        self._modules: list[torch.nn.Module] = []
         # With `gradients`, the copies to differentiate by.
         self.leaves: list[torch.Tensor] = []
 
@@ -49,6 +57,12 @@ class Copier:
         if id(value) not in self._copies:
             self._remember(value, self._build(value, depth))
         return self._copies[id(value)][1]
+
+    def release(self) -> None:
+        """Free the copied modules' memory. A cycle would hold it until a garbage collection."""
+        for module in self._modules:
+            if not hasattr(type(module), "__del__"):
+                module.__dict__.clear()
 
     def _remember(self, value: Any, duplicate: Any) -> Any:
         # The original is held too, so that its id is not used again.
@@ -81,8 +95,10 @@ class Copier:
     def _tensor(self, tensor: torch.Tensor) -> torch.Tensor:
         if torch.nn.parameter.is_lazy(tensor):
             raise UntestableError("a lazy layer had not been initialised")
+        if is_freed(tensor):
+            raise UntestableError("a tensor's memory had been freed, as FSDP does between uses")
         _require_memory(tensor)
-        duplicate = tensor.detach().clone()
+        duplicate = self._clone(tensor.detach())
         if isinstance(tensor, torch.nn.Parameter) and not self._gradients:
             duplicate = torch.nn.Parameter(duplicate, tensor.requires_grad)
             duplicate.__dict__.update(tensor.__dict__)
@@ -94,6 +110,7 @@ class Copier:
 
     def _module(self, module: torch.nn.Module) -> torch.nn.Module:
         duplicate: torch.nn.Module = self._remember(module, object.__new__(type(module)))
+        self._modules.append(duplicate)
         for name, value in module.__dict__.items():
             if name.startswith("_") and name.endswith("_hooks") and isinstance(value, dict):
                 # Torch's own hooks compute weights, as in spectral_norm. The program's may log.
@@ -113,7 +130,9 @@ class Copier:
 
     def _container(self, items: Any, depth: int) -> Any:
         duplicate = self._remember(items, copy.copy(items))
-        if len(items) <= _MOST_ITEMS and not isinstance(items, set):
+        first = next(iter(items.values() if isinstance(items, dict) else items), None)
+        is_computed_with = depth == 0 and isinstance(first, (torch.Tensor, torch.nn.Module))
+        if (len(items) <= _MOST_ITEMS or is_computed_with) and not isinstance(items, set):
             for key, item in list(items.items() if isinstance(items, dict) else enumerate(items)):
                 if (new := self.copy(item, depth)) is not item:
                     duplicate[key] = new

@@ -8,14 +8,16 @@ from types import CodeType, FrameType
 
 import torch
 
-from .aside import aside, unobserved
+from .aside import aside
 from .budget import kind_of
 from .calls import Call, plain_name
+from .devices import device_of
 from .ops import makes_call
 from .positions import position
 from .replay import Alert, Replay
 from .session import Session
-from .tensors import describe, device_of
+from .tensors import describe
+from .turn import unobserved
 
 # One line of the user's may lead to all the calls of a large model.
 KINDS_PER_LINE = 64
@@ -56,7 +58,7 @@ class Discovery:
         )
 
     def _test(self, call: Call, frame: FrameType) -> None:
-        values = (*call.args, *call.kwargs.values())
+        values = call.values
         with aside(values) as generators:
             alert = Replay(call, generators).run_strictly()
         if not isinstance(alert, Alert):

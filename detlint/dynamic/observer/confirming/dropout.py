@@ -9,10 +9,11 @@ from .aside import aside
 from .budget import Budget, kind_of
 from .calls import Call
 from .copies import Copier
+from .devices import device_of
 from .replay import outputs_of
 from .session import Watcher
 from .sites import module_of, stack
-from .tensors import by_up_to, describe, device_of, difference
+from .tensors import by_up_to, describe, difference
 
 TESTS = 48
 
@@ -24,10 +25,11 @@ def owner_of(frame: FrameType) -> Any:
 
 def draws(call: Call) -> str | None:
     """Say how the call is random, if it draws random numbers."""
-    values = (*call.args, *call.kwargs.values())
+    values = call.values
     with aside(values) as generators:
+        start = generators.position()
         first = outputs_of(call.function, *Copier().arguments(call.args, call.kwargs))
-        if not generators.have_advanced():
+        if generators.position() == start:
             return None
         second = outputs_of(call.function, *Copier().arguments(call.args, call.kwargs))
         gap = difference(first, second)
@@ -41,7 +43,7 @@ class DropoutWatcher(Watcher):
         super().install()
 
     def test(self, call: Call) -> None:
-        values = (*call.args, *call.kwargs.values())
+        values = call.values
         owner = owner_of(call.frame)
         if owner is not None and owner.training:
             evidence = "it ran only in train mode, where dropout belongs; run an evaluation too"

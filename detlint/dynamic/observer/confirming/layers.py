@@ -11,9 +11,9 @@ from typing import Any
 import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
-from .aside import is_aside
-from .calls import Call, Handler, dispatch
+from .calls import Call, Handler, calling_frame, dispatch
 from .sites import Locator, Site, stack
+from .turn import is_aside
 
 _MODULE: Any = torch.nn.Module
 _DEEPCOPY_CODE = copy._reconstruct.__code__  # type: ignore[attr-defined]
@@ -57,7 +57,7 @@ class Layers:
         def call_module(module: Any, /, *args: Any, **kwargs: Any) -> Any:
             if not self._handlers or is_aside():
                 return original(module, *args, **kwargs)
-            call = Call(module, args, kwargs, sys._getframe(1))
+            call = Call(module, args, kwargs, calling_frame())
             handlers = self._handlers_of(call)
             if not handlers:
                 return original(module, *args, **kwargs)

@@ -7,14 +7,18 @@ import contextlib
 import functools
 from dataclasses import dataclass
 from types import CodeType, FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
-from .aside import Generators, UntestableError, aside
+from .aside import aside
 from .calls import Call
 from .copies import Copier
-from .tensors import by_up_to, describe, device_of, difference, rounding_error, tensors_in
+from .devices import device_of, devices_in, finish_kernels, without_autocast
+from .generators import Generators
+from .recurrent import without_cudnn
+from .tensors import by_up_to, describe, difference, is_inexact, is_rounding, tensors_in
+from .turn import UntestableError
 
 _WRAPPER_PACKAGES = ("torch.nn.parallel.", "torch.distributed.", "torch._dynamo.", "deepspeed.")
 _MOST_LAYERS_NAMED = 3
@@ -79,23 +83,31 @@ def _mentions_mode(value: Any) -> bool:
     return False
 
 
+def model_values(call: Call) -> tuple[Any, ...]:
+    """All that a module's call computes with."""
+    return (
+        *call.args,
+        *call.kwargs.values(),
+        *call.function.parameters(),
+        *call.function.buffers(),
+    )
+
+
 def compare_modes(call: Call, *, wanted_training: bool) -> Comparison:
     """Would the call's output be another, were the module in the wanted mode?"""
-    model = call.function
-    inputs = (*call.args, *call.kwargs.values())
-    values = (*inputs, *model.parameters(), *model.buffers())
+    model, values = call.function, model_values(call)
     with aside(values) as generators:
-        present, has_drawn = _run_copy(call, generators, None)
-        wanted, still_draws = _run_copy(call, generators, wanted_training)
-        if not present and not wanted:
+        runs = _Runs(call, generators, wanted_training)
+        present, wanted = runs.in_both_modes()
+        if not present.outputs and not wanted.outputs:
             raise UntestableError(f"{type(model).__name__} returned no tensors to compare")
-        gap = difference(present, wanted)
-        # Eval mode may take a fused path, which changes the last bits and nothing else.
-        differs = gap is not None and (has_drawn != still_draws or gap > rounding_error(wanted))
-    subject = f"{type(model).__name__} on {describe(inputs)}"
+        gap = difference(present.outputs, wanted.outputs)
+        differs = gap is not None and runs.is_due_to_mode(present, wanted)
+    subject = f"{type(model).__name__} on {describe((*call.args, *call.kwargs.values()))}"
     mode, other = mode_name(not wanted_training), mode_name(wanted_training)
     if gap is None or not differs:
         evidence = f"{subject} is in {mode} mode, but gives the output of {other} mode"
+        evidence += "" if gap is None else ", apart from rounding"
     else:
         layers = _count(layers_in_mode(model, not wanted_training))
         evidence = f"{subject} differs from {other} mode {by_up_to(gap)}"
@@ -103,24 +115,80 @@ def compare_modes(call: Call, *, wanted_training: bool) -> Comparison:
     return Comparison(differs, evidence, device_of(values))
 
 
-def _run_copy(
-    call: Call, generators: Generators, training: bool | None
-) -> tuple[list[torch.Tensor], bool]:
-    generators.restore()
-    copier = Copier()
-    model = copier.copy(call.function)
-    args, kwargs = copier.arguments(call.args, call.kwargs)
-    if training is not None:
-        model.train(training)
-    if training is False:
-        # The fault may be an override of `train` that ignores its argument.
-        for layer in model.modules():
-            layer.training = False
-    with _no_collectives():
-        result = model(*args, **kwargs)
-    if isinstance(result, (int, float)):
-        result = torch.tensor(result)
-    return [output.detach() for output in tensors_in(result)], generators.have_advanced()
+class _Run(NamedTuple):
+    outputs: list[torch.Tensor]
+    draws: object
+
+
+class _Runs:
+    """Calls copies of one model, each from the same generator state."""
+
+    def __init__(self, call: Call, generators: Generators, wanted_training: bool) -> None:
+        self._call = call
+        self._generators = generators
+        self._wanted_training = wanted_training
+        self._devices = devices_in(model_values(call))
+
+    def in_both_modes(self, precision: torch.dtype | None = None) -> tuple[_Run, _Run]:
+        return self._run(None, precision), self._run(self._wanted_training, precision)
+
+    def is_due_to_mode(self, present: _Run, wanted: _Run) -> bool:
+        """Whether outputs differ by more than rounding, as of a fused path or a racing kernel.
+
+        A dtype does not tell how much rounding there is: under autocast or TF32, float32 holds
+        coarser arithmetic. But rounding shrinks in a higher precision, and a mode's effect stays.
+        """
+        if present.draws != wanted.draws:
+            return True
+        if is_rounding(present.outputs, wanted.outputs, torch.float32):
+            return False
+        inexact = (list(filter(is_inexact, run.outputs)) for run in (present, wanted))
+        if not is_rounding(next(inexact), next(inexact), torch.bfloat16):
+            return True
+        for precision in (torch.float64, torch.float32):
+            try:
+                with without_autocast(self._devices):
+                    first, second = (run.outputs for run in self.in_both_modes(precision))
+            except Exception:
+                # The model has a dtype of its own in places, or the wider copy does not fit.
+                continue
+            if is_rounding(first, second, torch.float32):
+                return False
+            # TF32 has the digits of float16.
+            may_be_tf32 = precision == torch.float32 and self._devices
+            if not (may_be_tf32 and is_rounding(first, second, torch.float16)):
+                return True
+        raise UntestableError(
+            "the modes differ by no more than rounding might, and a higher precision did not tell"
+        )
+
+    def _run(self, training: bool | None, precision: torch.dtype | None) -> _Run:
+        def clone(tensor: torch.Tensor) -> torch.Tensor:
+            is_widened = precision is not None and tensor.is_floating_point()
+            return tensor.to(precision, copy=True) if is_widened else tensor.clone()
+
+        self._generators.rewind()
+        with contextlib.ExitStack() as setting:
+            copier = Copier(clone=clone)
+            setting.callback(copier.release)
+            model = copier.copy(self._call.function)
+            args, kwargs = copier.arguments(self._call.args, self._call.kwargs)
+            if training is not None:
+                model.train(training)
+            if training is False:
+                # The fault may be an override of `train` that ignores its argument.
+                for layer in model.modules():
+                    layer.training = False
+            if any(isinstance(layer, torch.jit.ScriptModule) for layer in model.modules()):
+                # An RNN inside TorchScript cannot be told from its other calls.
+                setting.enter_context(without_cudnn())
+            with _no_collectives():
+                result = model(*args, **kwargs)
+        # An output may be on its way to the CPU.
+        finish_kernels(self._devices)
+        if isinstance(result, (int, float)):
+            result = torch.tensor(result)
+        return _Run([output.detach() for output in tensors_in(result)], self._generators.position())
 
 
 def _count(layers: list[torch.nn.Module]) -> str:

@@ -10,11 +10,19 @@ import torch
 from ..strength import STRENGTH
 from .budget import Budget
 from .calls import After, Call
+from .devices import device_of
 from .dropout import draws, owner_of
-from .models import Comparison, compare_modes, is_wrapper, layers_in_mode, without_data_parallel
+from .models import (
+    Comparison,
+    compare_modes,
+    is_wrapper,
+    layers_in_mode,
+    model_values,
+    without_data_parallel,
+)
 from .session import Watcher
 from .sites import module_of, stack
-from .tensors import device_of, tensors_in
+from .tensors import tensors_in
 
 TESTS = 32
 
@@ -43,7 +51,7 @@ class ModelWatcher(Watcher):
 
     def report_harmless(self, call: Call, evidence: str, status: str = "not-reproduced") -> None:
         if self.site.id not in self.session.strength:
-            self.report(status, evidence, device_of((call.args, call.kwargs)), harmless=True)
+            self.report(status, evidence, device_of(model_values(call)), harmless=True)
 
     @property
     def is_inside_tested_module(self) -> bool:
@@ -171,7 +179,7 @@ class MissingEvalWatcher(ModelWatcher):
         is_suspect = owner is not None and owner.training
         if is_suspect and self.budget.is_due((call.name, id(owner))) and (drawn := draws(call)):
             evidence = f"with {type(owner).__name__} in train mode, {drawn}"
-            self.report("confirmed", evidence, device_of(call.args))
+            self.report("confirmed", evidence, device_of(call.values))
 
 
 class MissingTrainWatcher(ModelWatcher):
@@ -208,7 +216,7 @@ class UnregisteredLayerWatcher(ModelWatcher):
             return True
         evidence = f"with {type(self.owner).__name__} in eval mode, the layer was in eval mode too"
         if not layer.training:
-            self.report("not-reproduced", evidence, device_of(call.args))
+            self.report("not-reproduced", evidence, device_of(model_values(call)))
         return False
 
     def conclude(self, comparison: Comparison) -> None:

@@ -10,10 +10,11 @@ import torch
 from .aside import aside
 from .budget import Budget, kind_of
 from .calls import Call, announces_indexing
+from .devices import device_of
 from .replay import Alert, Replay, Results
 from .session import Session, Watcher
 from .sites import Site, module_of, stack
-from .tensors import by_up_to, describe, device_of, difference, tensors_in
+from .tensors import by_up_to, describe, difference, tensors_in
 
 TESTS = 48
 # A race shows only now and then, so a quick call is repeated more often.
@@ -51,9 +52,11 @@ class OpWatcher(Watcher):
 
     def test(self, call: Call) -> None:
         mode = torch.get_deterministic_debug_mode()
-        values = (*call.args, *call.kwargs.values())
+        values = call.values
         device = device_of(values)
-        kind = (call.name, self.kind_of(values, device), mode, torch.is_grad_enabled())
+        # Autocast chooses another kernel for the same arguments.
+        setting = (mode, torch.is_grad_enabled(), torch._C._is_any_autocast_enabled())
+        kind = (call.name, self.kind_of(values, device), setting)
         if not self.budget.is_due(kind, repeats=self._can_vary_on(device)):
             return
         if self.site.phase == "backward" and not _needs_gradient(values):

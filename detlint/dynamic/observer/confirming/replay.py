@@ -8,9 +8,12 @@ from typing import Any
 
 import torch
 
-from .aside import Generators, debug_mode
+from .aside import debug_mode
 from .calls import Call
 from .copies import Copier
+from .devices import devices_in, without_autocast
+from .generators import Generators
+from .recurrent import without_dropout
 from .tensors import tensors_in
 
 _ALERT = re.compile(r"([^\n]+?) does not have a deterministic implementation")
@@ -45,9 +48,10 @@ class Replay:
         self._phase = "forward"
 
     def run(self, mode: int) -> Results:
-        self._generators.restore()
+        self._generators.rewind()
         copier = Copier(gradients=True)
         args, kwargs = copier.arguments(self._call.args, self._call.kwargs)
+        args = without_dropout(self._call.function, args)
         with debug_mode(mode):
             self._phase = "forward"
             outputs = outputs_of(self._call.function, args, kwargs)
@@ -84,7 +88,9 @@ def _gradients(outputs: list[torch.Tensor], leaves: list[torch.Tensor]) -> list[
         return []
     # Equal upstream gradients would add up the same in any order.
     upstream = [_noise_like(output) for output in outputs]
-    gradients = torch.autograd.grad(outputs, leaves, upstream, allow_unused=True)
+    # A program's backward pass comes after its autocast block.
+    with without_autocast(devices_in(outputs)):
+        gradients = torch.autograd.grad(outputs, leaves, upstream, allow_unused=True)
     return [gradient for gradient in gradients if gradient is not None]
 
 

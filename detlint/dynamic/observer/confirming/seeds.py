@@ -11,9 +11,10 @@ from typing import Any
 import torch
 
 from ..guard.patching import Replacement, after_import, rebind
-from .aside import is_aside
 from .calls import Call
+from .devices import device_of
 from .session import Watcher
+from .turn import is_aside
 
 Notice = Callable[[FrameType, tuple[Any, ...]], None]
 _DAY = 86_400
@@ -41,22 +42,30 @@ def notice_calls(dotted_name: str, notice: Notice) -> None:
 class _DrawWatcher(Watcher):
     title = ""
 
-    def judge(self, name: str, is_seeded: bool) -> None:
+    def judge(self, name: str, is_seeded: bool, device: str = "cpu") -> None:
         if is_seeded:
             evidence = f"{self.title} had been seeded when `{name}` drew from it"
-            self.report("not-reproduced", evidence, "cpu")
-            # A generator that has a seed keeps it.
-            self.finish()
+            self.report("not-reproduced", evidence, device)
+            self.note_seeded()
         else:
             evidence = f"`{name}` drew from {self.title}, which nothing had seeded"
-            self.report("confirmed", evidence, "cpu")
+            self.report("confirmed", evidence, device)
+
+    def note_seeded(self) -> None:
+        # A generator that has a seed keeps it.
+        self.finish()
 
 
 class TorchDrawWatcher(_DrawWatcher):
     title = "torch's generator"
+    cuda_seeders = ("torch.cuda.manual_seed", "torch.cuda.manual_seed_all")
 
     def install(self) -> None:
         self._first_seed = torch.initial_seed()
+        # Asking a GPU's generator for its seed would start CUDA.
+        self._is_cuda_seeded = False
+        for seeder in self.cuda_seeders:
+            notice_calls(seeder, self._on_cuda_seed)
         self.session.calls.watch(self.on_call, [*self.site.names, "random", "uniform", "normal"])
 
     def is_mine(self, call: Call) -> bool:
@@ -64,7 +73,20 @@ class TorchDrawWatcher(_DrawWatcher):
 
     def test(self, call: Call) -> None:
         if call.kwargs.get("generator") is None:
-            self.judge(call.name, torch.initial_seed() != self._first_seed)
+            device = device_of(call.values)
+            is_seeded = self._is_cpu_seeded() or (device == "cuda" and self._is_cuda_seeded)
+            self.judge(call.name, is_seeded, device)
+
+    def note_seeded(self) -> None:
+        # With CUDA's seed alone, a later draw on the CPU has none.
+        if self._is_cpu_seeded():
+            self.finish()
+
+    def _is_cpu_seeded(self) -> bool:
+        return torch.initial_seed() != self._first_seed
+
+    def _on_cuda_seed(self, frame: FrameType, arguments: tuple[Any, ...]) -> None:
+        self._is_cuda_seeded = True
 
 
 class TorchObjectWatcher(TorchDrawWatcher):

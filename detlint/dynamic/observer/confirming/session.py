@@ -11,11 +11,11 @@ import torch
 
 from ..records import Recorder
 from ..strength import HARMLESS, STRENGTH
-from .aside import UntestableError, unobserved
 from .calls import After, Call, Calls
 from .layers import Layers
 from .replay import is_out_of_memory
 from .sites import Locator, Site
+from .turn import UntestableError, unobserved
 
 
 class Session:
@@ -79,7 +79,10 @@ class Watcher:
             with unobserved():
                 yield
         except Exception as error:
-            self.report("inconclusive", f"reached, but could not be tested: {explain(error)}")
+            self.report_untested(explain(error))
+
+    def report_untested(self, reason: str) -> None:
+        self.report("inconclusive", f"reached, but could not be tested: {reason}")
 
     def report(
         self, status: str, evidence: str, device: str | None = None, *, harmless: bool = False
@@ -88,7 +91,9 @@ class Watcher:
 
         A call is `harmless` when the fault could not show in it, such as dropout in train mode.
         """
-        strength = HARMLESS if harmless else STRENGTH[status]
+        self.send(status, evidence, device, HARMLESS if harmless else STRENGTH[status])
+
+    def send(self, status: str, evidence: str, device: str | None, strength: int) -> None:
         if strength > self.session.strength.get(self.site.id, 0):
             self.session.strength[self.site.id] = strength
             self.session.send(

@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 
+from .devices import device_of
 from .models import mode_name
 from .session import Watcher
-from .tensors import device_of
 
 _MODULE: Any = torch.nn.Module
 Notice = Callable[[FrameType, torch.nn.Module, bool], None]
@@ -57,7 +57,7 @@ class ModeSwitchWatcher(Watcher):
         with self.testing():
             modules = list(model.modules())
             left = sum(module.training != training for module in modules)
-            name, device = type(model).__name__, device_of(next(model.parameters(), None))
+            name, device = type(model).__name__, device_of([next(model.parameters(), None)])
             if left:
                 evidence = (
                     f"after this statement, {left} of the {len(modules)} modules of {name} "

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import torch
 
-from .aside import is_aside
 from .calls import Call
+from .devices import device_of
 from .session import Watcher, explain
-from .tensors import device_of
+from .turn import is_aside
 
 _WORKSPACE = "CUBLAS_WORKSPACE_CONFIG"
 _WARN = 1
@@ -75,7 +75,7 @@ class _StateWatcher(Watcher):
         return self.change is not None
 
     def test(self, call: Call) -> None:
-        self.judge(State.now(), f"at `{call.name}`", device_of(call.args))
+        self.judge(State.now(), f"at `{call.name}`", device_of(call.values))
 
     def _at_exit(self) -> None:
         if self.change is not None:
@@ -134,7 +134,7 @@ class WorkspaceWatcher(Watcher):
         return is_on and self.session.locator.is_loaded(self.site)
 
     def test(self, call: Call) -> None:
-        value, device = os.environ.get(_WORKSPACE), device_of(call.args)
+        value, device = os.environ.get(_WORKSPACE), device_of(call.values)
         state = "unset" if value is None else repr(value)
         evidence = f"at `{call.name}`, deterministic mode was on and {_WORKSPACE} was {state}"
         release = tuple(int(part) for part in str(torch.__version__).split(".")[:2])

@@ -8,7 +8,9 @@ from typing import Any
 
 import torch
 
-_MOST_ITEMS = 1000
+# A long container that starts with so many items and no tensor is data, such as a list of numbers.
+_MOST_PLAIN_ITEMS = 100
+_LONG = 1000
 _MOST_DESCRIBED = 4
 
 
@@ -27,14 +29,20 @@ def tensors_in(value: Any, depth: int = 5) -> Iterator[torch.Tensor]:
     else:
         attributes = getattr(value, "__dict__", None)
         items = attributes.values() if isinstance(attributes, Mapping) else ()
-    if depth and len(items) <= _MOST_ITEMS:
-        for item in items:
-            yield from tensors_in(item, depth - 1)
+    is_worth_reading = len(items) <= _LONG
+    for index, item in enumerate(items if depth else ()):
+        if index == _MOST_PLAIN_ITEMS and not is_worth_reading:
+            return
+        for tensor in tensors_in(item, depth - 1):
+            is_worth_reading = True
+            yield tensor
 
 
-def device_of(value: Any) -> str:
-    """The kind of device that a call with these arguments runs on."""
-    return next((t.device.type for t in tensors_in(value) if t.device.type != "cpu"), "cpu")
+def is_freed(tensor: torch.Tensor) -> bool:
+    """Whether its memory was taken away, as FSDP does. A kernel that read it would crash."""
+    if not _is_plain(tensor) or not tensor.numel():
+        return False
+    return tensor.untyped_storage().nbytes() == 0
 
 
 def describe(value: Any) -> str:
@@ -96,16 +104,25 @@ def _bytes(tensor: torch.Tensor) -> torch.Tensor:
     return flat.view(torch.uint8)
 
 
-def rounding_error(results: Sequence[torch.Tensor]) -> float:
-    """A generous bound on what another order of the same arithmetic could change."""
-    floats = [dense(result) for result in results if result.is_floating_point() and result.numel()]
-    return max(
-        (
-            float(values.nan_to_num(0, 0, 0).abs().max()) * torch.finfo(values.dtype).eps ** 0.6
-            for values in floats
-        ),
-        default=0.0,
-    )
+def is_rounding(
+    first: Sequence[torch.Tensor], second: Sequence[torch.Tensor], precision: torch.dtype
+) -> bool:
+    """Whether another order of the same arithmetic, in this precision, could explain each gap."""
+    share = torch.finfo(precision).eps ** 0.6
+    for one, other in zip(map(dense, first), map(dense, second)):  # noqa: B905
+        gap = _gap(one, other)
+        if gap is not None and (not is_inexact(one) or gap > share * _largest(other)):
+            return False
+    return len(first) == len(second)
+
+
+def is_inexact(tensor: torch.Tensor) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex()
+
+
+def _largest(values: torch.Tensor) -> float:
+    wide = values.to(torch.promote_types(values.dtype, torch.float32))
+    return float(wide.abs().nan_to_num(0, 0, 0).max()) if values.numel() else 0.0
 
 
 def by_up_to(gap: float) -> str:

@@ -6,21 +6,28 @@ A call that is given marked elements is then made twice, with two other values i
 
 from __future__ import annotations
 
+import functools
 import sys
 from typing import Any
 
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from .aside import UntestableError, aside
+from ..strength import INCOMPLETE
+from .aside import aside, debug_mode, off_the_record
 from .calls import After, Call, plain_name
 from .copies import Copier
+from .devices import finish_kernels
+from .replay import is_out_of_memory
 from .session import Watcher
-from .tensors import dense, describe, difference, tensors_in
+from .tensors import dense, describe, difference, is_freed, tensors_in
+from .turn import UntestableError
 
 ALLOCATIONS = 32
 TESTS = 256
-_STAND_INS = (1, 2)
+# These floats are valid probabilities. On CUDA an invalid one would cost the program its device.
+_FLOAT_STAND_INS = (0.5, 1.0)
+_INTEGER_STAND_INS = (1, 2)
 _INTEGER_MARKER = 0x01010101
 _TENSOR: Any = torch.Tensor
 
@@ -49,6 +56,10 @@ class UninitializedWatcher(Watcher):
         super().finish()
         self.allocations = ALLOCATIONS
         self.session.calls.unwatch(self._on_any_call)
+
+    def report_untested(self, reason: str) -> None:
+        evidence = f"a use of this memory could not be tested: {reason}"
+        self.send("inconclusive", evidence, None, INCOMPLETE)
 
     def test(self, call: Call) -> After:
         def mark_result(result: Any) -> None:
@@ -82,8 +93,7 @@ class UninitializedWatcher(Watcher):
         if _marker(tensor.dtype) is None:
             raise UntestableError(f"{describe(tensor)} has no value to spare as a marker")
         self.allocations += 1
-        if not _is_filled_by_torch():
-            tensor.data.fill_(_marker(tensor.dtype))  # type: ignore[arg-type]
+        _mark(tensor, None)
         self._track(tensor)
         evidence = f"no operation read {describe(tensor)} before it was written"
         self.report("not-reproduced", evidence, tensor.device.type)
@@ -94,9 +104,11 @@ class UninitializedWatcher(Watcher):
         self.session.calls.watch(self._on_any_call, None)
 
     def _is_tracked(self, tensor: torch.Tensor) -> bool:
+        while torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+            tensor = torch._C._functorch.get_unwrapped(tensor)
         if tensor.layout != torch.strided or tensor.is_nested or type(tensor) not in _PLAIN:
             return False
-        return tensor.untyped_storage()._cdata in self.storages
+        return tensor.untyped_storage()._cdata in self.storages and not is_freed(tensor)
 
     def _on_any_call(self, call: Call) -> After | None:
         name = plain_name(call.name)
@@ -110,9 +122,7 @@ class UninitializedWatcher(Watcher):
         return then
 
     def _inspect(self, call: Call, name: str) -> After | None:
-        values = (*call.args, *call.kwargs.values())
-        tracked = [tensor for tensor in tensors_in(values, 2) if self._is_tracked(tensor)]
-        unwritten = [tensor for tensor in tracked if self._is_unwritten(tensor)]
+        unwritten = self._unwritten_in(call)
         self.storages = {key: ref for key, ref in self.storages.items() if not ref.expired()}  # type: ignore[no-untyped-call]
         if not unwritten:
             return None
@@ -123,15 +133,19 @@ class UninitializedWatcher(Watcher):
         self.tests += 1
         if self.tests >= TESTS:
             self.finish()
-        with aside(values) as generators:
+        with aside(call.values) as generators:
+            masks = [(tensor, _marked(tensor)) for tensor in unwritten]
             results = []
-            for stand_in in _STAND_INS:
-                generators.restore()
+            for run in range(2):
+                generators.rewind()
                 try:
-                    results.append(_run_with(call, unwritten, stand_in))
-                except (RuntimeError, IndexError, ValueError, TypeError):
+                    results.append(_run_with(call, masks, run))
+                except (RuntimeError, IndexError, ValueError, TypeError) as error:
+                    if is_out_of_memory(error):
+                        raise
                     return None
-        is_read, moved = _dependence(*results)
+        with off_the_record(unwritten):
+            is_read, moved = _dependence(results[0], results[1], set(map(_stand_ins, unwritten)))
         is_read = is_read or (name in _READERS and results[0] != results[1])
         if is_read:
             evidence = (
@@ -139,7 +153,25 @@ class UninitializedWatcher(Watcher):
                 f"{describe(unwritten[0])} that were never written"
             )
             self.report("confirmed", evidence, unwritten[0].device.type)
-        return self._follow(moved) if moved and not is_read else None
+            return None
+        return self._follow(moved) if moved else self._forget_if_written(call)
+
+    def _unwritten_in(self, call: Call) -> list[torch.Tensor]:
+        values = (*call.args, *call.kwargs.values())
+        tracked = [tensor for tensor in tensors_in(values, 2) if self._is_tracked(tensor)]
+        if not tracked:
+            return []
+        with off_the_record(tracked):
+            return [tensor for tensor in tracked if self._is_unwritten(tensor)]
+
+    def _forget_if_written(self, call: Call) -> After:
+        """Its next use may come where values cannot be read, as in the capture of a CUDA graph."""
+
+        def look_again(result: Any) -> None:
+            with self.testing():
+                self._unwritten_in(call)
+
+        return look_again
 
     def _is_unwritten(self, tensor: torch.Tensor) -> bool:
         if bool(_marked(tensor).any()):
@@ -154,11 +186,10 @@ class UninitializedWatcher(Watcher):
         def track_copies(result: Any) -> None:
             with self.testing():
                 for index, tensor in enumerate(tensors_in(result)):
-                    marker = _marker(tensor.dtype)
-                    if marker is None or self._is_tracked(tensor):
+                    if _marker(tensor.dtype) is None or self._is_tracked(tensor):
                         continue
-                    if moved is not None and not _is_filled_by_torch():
-                        tensor.data.masked_fill_(moved[index], marker)
+                    if moved is not None:
+                        _mark(tensor, moved[index])
                     self._track(tensor)
 
         return track_copies
@@ -192,6 +223,19 @@ def _marker(dtype: torch.dtype) -> float | None:
     return _INTEGER_MARKER if dtype in (torch.int32, torch.int64) else None
 
 
+def _mark(tensor: torch.Tensor, where: torch.Tensor | None) -> None:
+    marker: Any = _marker(tensor.dtype)
+    with off_the_record([tensor]):
+        if _is_filled_by_torch():
+            return
+        if where is None:
+            tensor.data.fill_(marker)
+        else:
+            tensor.data.masked_fill_(where, marker)
+        # The program may write from another stream, and the marker must not land on top of that.
+        finish_kernels([tensor.device])
+
+
 def _marked(tensor: torch.Tensor) -> torch.Tensor:
     values = tensor.detach()
     marker = _marker(tensor.dtype)
@@ -205,22 +249,31 @@ def _marked(tensor: torch.Tensor) -> torch.Tensor:
     return marked & marked.all() if tensor.dtype == torch.float16 else marked
 
 
-def _run_with(call: Call, unwritten: list[torch.Tensor], stand_in: int) -> Any:
+def _stand_ins(tensor: torch.Tensor) -> tuple[float, float]:
+    return _FLOAT_STAND_INS if tensor.is_floating_point() else _INTEGER_STAND_INS
+
+
+def _run_with(call: Call, masks: list[tuple[torch.Tensor, torch.Tensor]], run: int) -> Any:
     copier = Copier()
     args, kwargs = copier.arguments(call.args, call.kwargs)
-    for tensor in unwritten:
-        copier.copy(tensor).data.masked_fill_(_marked(tensor), stand_in)
-    result = call.function(*args, **kwargs)
+    for tensor, mask in masks:
+        copier.copy(tensor).data.masked_fill_(mask, _stand_ins(tensor)[run])
+    # What a racing kernel changes would pass for the effect of the stand-ins.
+    with debug_mode(torch.get_deterministic_debug_mode() or 1):
+        result = call.function(*args, **kwargs)
     return args[0] if result is None else result
 
 
-def _dependence(first: Any, second: Any) -> tuple[bool, list[torch.Tensor]]:
+def _dependence(
+    first: Any, second: Any, stand_ins: set[tuple[float, float]]
+) -> tuple[bool, list[torch.Tensor]]:
     """Whether the results were computed from the stand-ins, and where they merely hold them."""
     moved = []
     for one, other in zip(map(dense, tensors_in(first)), map(dense, tensors_in(second))):  # noqa: B905
         if one.shape != other.shape:
             return True, []
-        moved.append((one == _STAND_INS[0]) & (other == _STAND_INS[1]))
+        holding = [(one == pair[0]) & (other == pair[1]) for pair in stand_ins]
+        moved.append(functools.reduce(torch.logical_or, holding))
         if difference([one[~moved[-1]]], [other[~moved[-1]]]) is not None:
             return True, []
     return False, moved if any(bool(mask.any()) for mask in moved) else []
