@@ -16,6 +16,8 @@ class Evidence:
         self.discoveries: list[Record] = []
         # What synthesised calls run on. Unknown until one has been made.
         self.device: str | None = None
+        # The sites that a process has begun to synthesise calls for.
+        self.attempted: set[int] = set()
         self._records: dict[int, list[Record]] = defaultdict(list)
         # Why detlint's own attempts did not reach a site.
         self._reasons: dict[int, list[str]] = defaultdict(list)
@@ -34,6 +36,8 @@ class Evidence:
             self.give_up(record["site"], record["reason"])
         elif kind == "discovery":
             self.discoveries.append(record)
+        elif kind == "attempt":
+            self.attempted.add(record["goal"])
         elif kind == "device":
             self.device = record["device"]
 

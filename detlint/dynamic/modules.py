@@ -12,6 +12,7 @@ from typing import Any
 
 from detlint.dynamic.interpreter import find_python
 from detlint.dynamic.options import RunOptions
+from detlint.dynamic.plan import functions_that_assert
 from detlint.dynamic.supervisor import Launch, RunResult
 from detlint.dynamic.targets import Target, examine
 from detlint.dynamic.trial import Trial
@@ -45,6 +46,8 @@ class _Modules:
         self.targets: dict[str, Target] = {}
         self.scripts: dict[str, list[int]] = {}
         self.libraries: dict[str, list[int]] = {}
+        # Sites whose synthesised calls have failed on the GPU, and get another try without it.
+        self.cpu_only: set[int] = set()
         self._assign_sites()
 
     def _assign_sites(self) -> None:
@@ -108,15 +111,31 @@ class _Modules:
         self._conclude(target, result, sites)
 
     def _run_library(self, target: Target, sites: list[int]) -> None:
+        """A call that ends its process, or its use of the GPU, costs the other sites nothing."""
+        evidence = self.trial.evidence
+        while sites:
+            evidence.attempted.clear()
+            result = self._synthesise(target, sites)
+            begun = [site for site in sites if site in evidence.attempted]
+            if result.failure is None or result.ending == "timed-out" or not begun:
+                self._conclude(target, result, sites)
+                return
+            fatal, sites = begun[-1], sites[len(begun) :]
+            self._conclude(target, result, [fatal])
+            if evidence.device == "cuda" and fatal not in self.cpu_only:
+                self.cpu_only.add(fatal)
+                sites = [*sites, fatal]
+
+    def _synthesise(self, target: Target, sites: list[int]) -> RunResult:
         module = {
             "path": self.sources.real_path(target.path),
             "name": target.module,
             "definitions_only": target.works_on_import,
             "goals": [self._goal(site) for site in sites],
+            "assert_on_cuda": functions_that_assert(),
         }
         plan = {**self.trial.plan(sites), "module": module}
-        result = self.trial.observe(self._launch(target, "synthesis", ("-c", _SYNTHESISE), plan))
-        self._conclude(target, result, sites)
+        return self.trial.observe(self._launch(target, "synthesis", ("-c", _SYNTHESISE), plan))
 
     def _goal(self, site: int) -> dict[str, Any]:
         finding, test = self.trial.tests[site]
@@ -127,6 +146,7 @@ class _Modules:
             "raises_rates": test.needs_rate,
             # Where the source leaves the data open, data chosen to race would be a false alarm.
             "provokes": test.watcher == "op" and finding.confidence != "low",
+            "may_use_cuda": test.device != "cpu" and site not in self.cpu_only,
         }
 
     def _launch(

@@ -6,6 +6,7 @@ To give a rule a test, add its code to `_PLANNERS`, and its watcher to `observer
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,11 +14,17 @@ from typing import Any
 
 from detlint.base.errors import UnreadableSourceError
 from detlint.base.finding import Finding, Place
+from detlint.base.resources import rules_folder
 from detlint.catalog import Catalog, load_catalog
 from detlint.catalog.schema import Dropout, Op, Role
 from detlint.dynamic.seed_tests import SEED_CODES, choose_seed_test
 from detlint.dynamic.switch_tests import SWITCH_CODES, choose_switch_test
 from detlint.source.clean import decode_source
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 _OTHER_FRAMEWORKS = ("tensorflow", "keras", "tf_keras", "jax", "flax")
 # Torch tells a function mode about the calls in these. Any other function has to be wrapped.
@@ -236,6 +243,12 @@ def alerting_rows() -> list[Op]:
         if row.report != "workspace"
         and "raises" in (row.under_mode, *(older.under_mode for older in row.older))
     ]
+
+
+def functions_that_assert() -> list[str]:
+    """The plain names of the functions for which a bad value is a device-side assert on CUDA."""
+    facts = (rules_folder() / "confirm.toml").read_text(encoding="utf-8")
+    return list(tomllib.loads(facts)["assert-on-cuda"])
 
 
 def _site(number: int, finding: Finding, test: Test, sources: Sources) -> dict[str, Any]:

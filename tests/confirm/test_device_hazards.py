@@ -8,7 +8,10 @@ import json
 import subprocess
 
 import pytest
+import torch
 from flagged import PYTHON, Project, flag
+
+from detlint.dynamic.observer.confirming.copies import Copier
 
 MAIN = """
     import _thread
@@ -100,9 +103,6 @@ MAIN = """
         «undecided|Narrow(16, 16).bfloat16()(x)»
         with torch.autocast("cpu"):
             «autocast|Regrouped(16, 16)(x)»
-    totals = [torch.zeros(1) for _ in range(10_001)]
-    «many_arguments|torch._foreach_add_(totals, 1)»
-    seen["totals"] = float(sum(totals))
 
 
     class Recurrent(nn.Module):
@@ -204,7 +204,6 @@ def project(tmp_path_factory):
         **{name: flag("DET105", "torch.empty", "empty") for name in EMPTY},
         **{name: flag("DET304", "torch.rand") for name in MASKS},
         **{name: flag("DET501", "torch.rand") for name in ("cuda_seed", "cuda_seed_only")},
-        many_arguments=flag("DET102", "torch._foreach_add_"),
         rnn=flag("DET103", "torch.nn.LSTM", "cudnn_rnn"),
     )
 
@@ -247,7 +246,13 @@ def test_cudas_own_seed_covers_its_draws_only(run):
 def test_no_tensor_is_one_too_many(run):
     run.expect("many_outputs", "confirmed")
     run.expect("many_parameters", "inconclusive", "meta device")
-    run.expect("many_arguments", "needs-gpu", "10001 x float32[1]")
+
+
+def test_a_long_list_of_tensors_is_not_shared_with_the_program():
+    totals = list(torch.zeros(10_001, 1))
+    (copies,), _ = Copier().arguments([totals], {})
+    torch._foreach_add_(copies, 1)
+    assert not torch.cat(totals).any()
 
 
 def test_freed_memory_is_not_read(run):

@@ -64,6 +64,15 @@ LAYERS = """
             return «service|self.model(x)»
 
 
+    class Segments(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.table = nn.Embedding(2, 16)
+
+        def forward(self, x):
+            return «small_table|F.dropout(self.table(x))»
+
+
     def residual(x, update, p=0.0):
         return x + «function|F.dropout(update, p)»
 
@@ -88,6 +97,8 @@ LAYERS = """
 """
 
 BROKEN = """
+    import os
+
     import absent
     import torch
 
@@ -98,6 +109,15 @@ BROKEN = """
 
     def g(x):
         return «spared|torch.nn.functional.dropout(x)»
+
+
+    def h(x):
+        os._exit(3)
+        return «fatal|torch.nn.functional.dropout(x)»
+
+
+    def i(x):
+        return «after_fatal|torch.nn.functional.dropout(x)»
 """
 
 SCRIPT = """
@@ -165,6 +185,9 @@ def library(tmp_path_factory):
         callers_model=flag("DET201", scope="evaluate"),
         broken=dropout("f"),
         spared=dropout("g"),
+        fatal=dropout("h"),
+        after_fatal=dropout("i"),
+        small_table=dropout("Segments.forward"),
     ).confirm()
 
 
@@ -178,6 +201,15 @@ def test_the_evidence_says_what_was_made_up(library):
 @pytest.mark.parametrize("name", ["service", "raises", "races", "spared"])
 def test_plain_classes_and_functions_are_called(library, name):
     library.expect(name, "confirmed", "synthesised inputs")
+
+
+def test_token_ids_fit_the_table(library):
+    library.expect("small_table", "confirmed", "int64[2, 16]")
+
+
+def test_a_call_that_ends_the_process_costs_only_its_own_verdict(library):
+    library.expect("fatal", "inconclusive", "broken.py failed")
+    library.expect("after_fatal", "confirmed")
 
 
 def test_a_layer_gets_a_backward_pass(library):

@@ -35,8 +35,8 @@ class Guess:
     """One way to make up a call's inputs."""
 
     shape: Shape
-    # The first input is token ids.
-    tokens: bool = False
+    # If not 0, the first input is token ids below this.
+    tokens: int = 0
     # Labels and masks are tensors like the first input, and a size is a plain number.
     alike: bool = False
 
@@ -44,8 +44,8 @@ class Guess:
 def guesses(owner: Any, *, racing: bool) -> Iterator[Guess]:
     """Inputs that the first layers of a module might take, likeliest first."""
     layers = list(owner.modules()) if isinstance(owner, torch.nn.Module) else []
-    if any(isinstance(layer, torch.nn.Embedding) for layer in layers[:4]):
-        yield Guess((_BATCH, _SIDE * _SIDE), tokens=True)
+    if tables := [layer for layer in layers[:4] if isinstance(layer, torch.nn.Embedding)]:
+        yield Guess((_BATCH, _SIDE * _SIDE), tokens=min(table.num_embeddings for table in tables))
     widths = list(dict.fromkeys([*filter(None, map(_width_of, layers)), WIDTH]))[:2]
     shapes = [shape for width in widths for shape in _shapes(width, owner)]
     for shape in dict.fromkeys([*(_RACE_SHAPES if racing and not layers[1:] else []), *shapes]):
@@ -81,7 +81,7 @@ class Inputs:
         shape, alike = self.guess.shape, self.guess.alike
         is_tensor = "Tensor" in annotation or (is_first and not annotation)
         if is_first and self.guess.tokens:
-            return self._indices(shape)
+            return self._indices(shape) % self.guess.tokens
         if name == "edge_index":
             return self._indices((2, shape[0])) % shape[0]
         if _INDEX.search(name) and annotation != "int":

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from ..confirming.devices import has_cuda_started
 from ..confirming.session import Session, explain
 from ..confirming.tensors import describe
 from ..strength import STRENGTH
@@ -32,6 +33,11 @@ class Goal:
     raises_rates: bool
     # Try the repeated indices and large sizes that make a kernel race.
     provokes: bool
+    may_use_cuda: bool
+
+
+class DeviceLostError(BaseException):
+    """A kernel failed, and CUDA stays unusable for as long as the process lives."""
 
 
 @dataclass
@@ -69,11 +75,13 @@ class Search:
         reason = self.first_error or "it is not an attribute of its module"
         return f"`{self.goal.scope}` could not be called on synthesised inputs: {reason}"
 
+    def is_tested(self) -> bool:
+        return self.session.strength.get(self.goal.site, 0) > STRENGTH["inconclusive"]
+
     def _is_over(self) -> bool:
         strength = self.session.strength.get(self.goal.site, 0)
-        is_tested = strength > STRENGTH["inconclusive"]
         has_more = self.goal.provokes or self.goal.raises_rates
-        is_final = strength == STRENGTH["confirmed"] or (is_tested and not has_more)
+        is_final = strength == STRENGTH["confirmed"] or (self.is_tested() and not has_more)
         return is_final or time.monotonic() > self.deadline
 
     def _attempt(self, action: Callable[..., Any], *args: Any) -> Any:
@@ -82,6 +90,8 @@ class Search:
         except (Exception, SystemExit) as error:
             self.first_error = self.first_error or explain(error)
             return None
+        finally:
+            _require_working_device()
 
     def _subjects(self) -> Iterator[Subject]:
         found: Any = self.module
@@ -177,6 +187,14 @@ class Search:
             result = next(result, None)
         self.has_completed = True
         return True if result is None else result
+
+
+def _require_working_device() -> None:
+    try:
+        if has_cuda_started():
+            torch.cuda.synchronize()
+    except RuntimeError as error:
+        raise DeviceLostError(f"a synthesised call made CUDA unusable: {explain(error)}") from None
 
 
 def _mentions(owner: type, name: str) -> bool:
