@@ -100,7 +100,7 @@ class Calls(TorchFunctionMode):
                 rebind([(original, self._wrapper(original))], within=module_name.partition(".")[0])
 
         if module_name:
-            after_import(module_name, replace)
+            after_import(module_name, lambda module: _once_executed(module, replace))
 
     def start(self) -> None:
         """Observe this thread, and every thread that starts from now on."""
@@ -187,6 +187,22 @@ class Calls(TorchFunctionMode):
         builtins: Any = torch.jit._builtins
         builtins._register_builtin(has_torch_function, "aten::has_torch_function")
         overrides.has_torch_function = has_torch_function
+
+
+def _once_executed(module: ModuleType, action: Callable[[ModuleType], None]) -> None:
+    """A library that is the first to import torch has defined nothing when the observer starts."""
+    spec: Any = module.__spec__
+    if not getattr(spec, "_initializing", False):
+        action(module)
+        return
+    spec_class: Any = type(spec)
+
+    def set_attribute(self: Any, name: str, value: Any) -> None:
+        spec_class.__setattr__(self, name, value)
+        if name == "_initializing" and not value:
+            action(module)
+
+    spec.__class__ = type(spec_class.__name__, (spec_class,), {"__setattr__": set_attribute})
 
 
 @functools.cache

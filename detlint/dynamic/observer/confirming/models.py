@@ -112,7 +112,7 @@ def compare_modes(call: Call, *, wanted_training: bool) -> Comparison:
         layers = _count(layers_in_mode(model, not wanted_training))
         evidence = f"{subject} differs from {other} mode {by_up_to(gap)}"
         evidence += f" (in {mode} mode: {layers})" if layers else ""
-    return Comparison(differs, evidence, device_of(values))
+    return Comparison(differs, evidence, device_of((*values, *wanted.outputs)))
 
 
 class _Run(NamedTuple):
