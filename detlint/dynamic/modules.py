@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +12,8 @@ from typing import Any
 from detlint.dynamic.interpreter import find_python
 from detlint.dynamic.options import RunOptions
 from detlint.dynamic.plan import functions_that_assert
-from detlint.dynamic.supervisor import Launch, RunResult
+from detlint.dynamic.scratch import temporary_folder
+from detlint.dynamic.supervisor import Guard, Launch, RunResult
 from detlint.dynamic.targets import Target, examine
 from detlint.dynamic.trial import Trial
 from detlint.source.clean import is_notebook
@@ -29,19 +29,20 @@ def run_modules(trial: Trial, options: RunOptions) -> bool:
         return True
     timeout = options.timeout or SECONDS_PER_MODULE
     options = replace(options, python=find_python(options.python), timeout=timeout)
-    with tempfile.TemporaryDirectory(prefix="detlint-scratch-") as scratch:
+    with temporary_folder() as notebooks:
         try:
-            _Modules(trial, options, Path(scratch)).run()
+            _Modules(trial, options, notebooks).run()
         except KeyboardInterrupt:
             return False
     return True
 
 
 class _Modules:
-    def __init__(self, trial: Trial, options: RunOptions, scratch: Path) -> None:
+    def __init__(self, trial: Trial, options: RunOptions, notebooks: Path) -> None:
         self.trial = trial
         self.options = options
-        self.scratch = scratch
+        self.notebooks = notebooks
+        self.guard = Guard(trial.sources.root, is_offline=True)
         self.sources = trial.sources
         self.targets: dict[str, Target] = {}
         self.scripts: dict[str, list[int]] = {}
@@ -71,7 +72,7 @@ class _Modules:
     def run(self) -> None:
         self._announce()
         for path in filter(is_notebook, self.targets):
-            stand_in = self.scratch / f"notebook{len(self.sources.stand_ins)}.py"
+            stand_in = self.notebooks / f"notebook{len(self.sources.stand_ins)}.py"
             stand_in.write_text("\n".join(self.sources.lines(path)), encoding="utf-8")
             self.sources.stand_ins[path] = stand_in
         for path, sites in self.scripts.items():
@@ -88,7 +89,6 @@ class _Modules:
             names = ", ".join(dict.fromkeys(self.trial.tests[site][0].scope for site in sites))
             condition = ", if the script leaves it open" if path in self.scripts else ""
             lines.append(f"  {path}: {names} on synthesised inputs{condition}")
-        lines.append("Writes go to a scratch folder; shell commands and the network are blocked.")
         print("\n".join(lines), file=sys.stderr, flush=True)
 
     def _is_worth_synthesis(self, site: int) -> bool:
@@ -161,8 +161,7 @@ class _Modules:
             replace(self.options, command=("python", *arguments)),
             observer,
             plan,
-            scratch=Path(tempfile.mkdtemp(dir=self.scratch)),
-            block_outside=True,
+            guard=self.guard,
             quiet=True,
             cwd=folder,
             # A plot's window would hold the script up until its time-out.

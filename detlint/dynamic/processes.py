@@ -1,71 +1,110 @@
-"""Ends every process of a run, and no other."""
+"""Finds and ends every process of a run, and no other. This runs in the keeper."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import signal
-import subprocess
-import sys
 import time
+from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 GRACE_SECONDS = 5.0
+_POLL_SECONDS = 0.02
 
 
-def end_processes(leader: subprocess.Popen[bytes], records: Path, *, interrupt: bool) -> None:
-    """Ask the run's processes to stop, then make them.
+class Family:
+    """The command and all that it started.
 
-    torchrun puts each rank in a session of its own, so the leader's group is not enough: every
-    process that still holds the lock on its record file is ended too, with its group.
+    torchrun puts each rank in a session of its own, so the command's group is not enough. On Linux
+    the keeper adopts orphans, so the family is its descendants. Elsewhere it is the groups of the
+    processes that still hold the lock on their record file.
     """
-    if sys.platform == "win32":
-        if leader.poll() is None:
-            command = ["taskkill", "/F", "/T", "/PID", str(leader.pid)]
-            subprocess.run(command, capture_output=True, check=False)
-        leader.wait()
-        return
-    if leader.poll() == 0:
-        # Helpers, such as a logger's uploader, may be finishing their work.
-        _wait_for_exit(leader, records)
-    groups = {leader.pid}
-    requests = [signal.SIGINT, signal.SIGTERM] if interrupt else [signal.SIGTERM]
-    for request in [*requests, signal.SIGKILL]:
-        groups |= _observed_groups(records)
-        groups = {group for group in groups if _signal_group(group, request)}
-        _wait_for_exit(leader, records)
-    leader.wait()
 
+    def __init__(self, leader: int, records: Path, *, adopts_orphans: bool) -> None:
+        self._leader = leader
+        self._records = records
+        self._adopts_orphans = adopts_orphans
+        self._has_children = True
+        # The command's exit status, once it has one.
+        self.status: int | None = None
 
-def _wait_for_exit(leader: subprocess.Popen[bytes], records: Path) -> None:
-    deadline = time.monotonic() + GRACE_SECONDS
-    # A second Ctrl-C moves on to the next, harder signal.
-    with contextlib.suppress(KeyboardInterrupt):
-        while time.monotonic() < deadline and (leader.poll() is None or _observed_groups(records)):
-            time.sleep(0.02)
+    def reap(self) -> None:
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == self._leader:
+                    self.status = os.waitstatus_to_exitcode(ended[1])
+        except ChildProcessError:
+            self._has_children = False
 
+    def end(self, first: signal.Signals, grace: float, pause: Callable[[float], bool]) -> None:
+        """Ask the processes to stop, then make them. `pause` returns True to cut a wait short."""
 
-def _signal_group(group: int, number: int) -> bool:
-    try:
-        os.killpg(group, number)
-    except (ProcessLookupError, PermissionError):
-        return False
-    return True
+        def wait_while(condition: Callable[[], object], *, patient: bool = False) -> None:
+            deadline = time.monotonic() + grace
+            while condition() and time.monotonic() < deadline:
+                if pause(_POLL_SECONDS) and not patient:
+                    return
 
+        if self.status == 0:
+            # Helpers, such as a logger's uploader, may be finishing their work.
+            wait_while(self._observed_processes)
+        for request in dict.fromkeys([first, signal.SIGTERM]):
+            self._signal(request)
+            wait_while(self._is_at_work)
+        # Again and again, since a process may start another just before it dies.
+        wait_while(lambda: self._signal(signal.SIGKILL), patient=True)
 
-def _observed_groups(records: Path) -> set[int]:
-    groups = set()
-    for path in records.iterdir():
-        if _is_locked(path):
+    def _is_at_work(self) -> bool:
+        self.reap()
+        return self.status is None or bool(self._observed_processes())
+
+    def _signal(self, number: int) -> bool:
+        """Returns whether any process may be left."""
+        self.reap()
+        was_sent = False
+        for group in self._groups() - {os.getpgrp()}:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(group, number)
+                was_sent = True
+        return was_sent or self.status is None
+
+    def _groups(self) -> set[int]:
+        if self._adopts_orphans:
+            return _descendant_groups() if self._has_children else set()
+        groups = {self._leader}
+        for process in self._observed_processes():
             with contextlib.suppress(ProcessLookupError):
-                groups.add(os.getpgid(writer_of(path)))
-    return groups - {os.getpgrp()}
+                groups.add(os.getpgid(process))
+        return groups
+
+    def _observed_processes(self) -> list[int]:
+        return [writer_of(path) for path in self._records.glob("*") if _is_locked(path)]
+
+
+def _descendant_groups() -> set[int]:
+    children: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError, ValueError):
+            # The process's name comes before these, in brackets, and may hold anything.
+            _, parent, group = (
+                Path("/proc", name, "stat").read_bytes().rpartition(b")")[2].split()[:3]
+            )
+            children[int(parent)].append((int(name), int(group)))
+    groups, waiting = set(), [os.getpid()]
+    while waiting:
+        for process, own_group in children.pop(waiting.pop(), ()):
+            groups.add(own_group)
+            waiting.append(process)
+    # 0 stands for a group that cannot be seen from here, and would mean our own to `killpg`.
+    return groups - {0}
 
 
 def _is_locked(path: Path) -> bool:
     import fcntl
 
-    with path.open("rb") as file:
+    with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
         try:
             fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except (BlockingIOError, PermissionError):
@@ -74,5 +113,5 @@ def _is_locked(path: Path) -> bool:
 
 
 def writer_of(record_file: Path) -> int:
-    """The id of the process that writes a record file."""
+    """The id of the process that writes a record file, as that process knows it."""
     return int(record_file.name.partition("-")[0])

@@ -9,6 +9,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -18,9 +19,18 @@ from pathlib import Path
 from typing import IO, Any, Literal
 
 from detlint.base.errors import DetlintError
+from detlint.dynamic import processes
+from detlint.dynamic.guard.request import GuardRequest, allowed_levels
 from detlint.dynamic.interpreter import find_python, no_torch
+from detlint.dynamic.keeper.handle import Keeper
+from detlint.dynamic.keeper.messages import Job
 from detlint.dynamic.options import RunOptions
-from detlint.dynamic.processes import end_processes, writer_of
+from detlint.dynamic.scratch import (
+    live_folders,
+    place_for_sockets,
+    place_for_writes,
+    temporary_folder,
+)
 
 Record = dict[str, Any]
 Ending = Literal["exited", "stopped", "timed-out", "interrupted"]
@@ -32,6 +42,19 @@ OUTPUT_TAIL_BYTES = 4000
 
 
 @dataclass(frozen=True)
+class Guard:
+    """Keeps runs from changing the user's files. Each run starts from the real ones."""
+
+    project: Path
+    is_offline: bool
+    # Folders of detlint's own, which the runs really write to.
+    keep: tuple[Path, ...] = ()
+    levels: tuple[str, ...] = field(default_factory=allowed_levels)
+    # What the user has been told about it, so that they are not told before every run.
+    shown: set[str] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
 class Launch:
     """One run of `options.command`."""
 
@@ -40,13 +63,11 @@ class Launch:
     observer: str
     # Goes to `arm` as JSON.
     plan: Mapping[str, Any]
-    # Writes and deletions go to this folder, except those under `keep`.
-    scratch: Path | None = None
-    keep: tuple[Path, ...] = ()
-    # No network and no shell commands.
-    block_outside: bool = False
+    guard: Guard | None = None
     # Give the program no input, and keep its output for `RunResult.output` instead of showing it.
     quiet: bool = False
+    # A descriptor to read instead of detlint's own input.
+    stdin: int | None = None
     cwd: Path | None = None
     environment: Mapping[str, str] = field(default_factory=dict)
 
@@ -123,25 +144,29 @@ def supervise(
     `on_record` sees every record, also those that arrive while the run is being stopped. No
     process of the run is left afterwards.
     """
-    with (
-        tempfile.TemporaryDirectory(prefix="detlint-run-") as folder,
-        tempfile.TemporaryFile() as output,
-        _termination_as_interrupt(),
-    ):
-        run = Path(folder)
+    if sys.platform == "win32":
+        raise DetlintError("detlint cannot observe or guard a run on Windows; run it under WSL")
+    with contextlib.ExitStack() as stack:
+        interrupts = stack.enter_context(_collected_interrupts())
+        output = stack.enter_context(tempfile.TemporaryFile())
+        run = stack.enter_context(temporary_folder())
         _prepare(run, launch)
         inbox = _Inbox(run / "records", on_record)
-        process = _start(run, launch, output)
-        ending: Ending = "interrupted"
+        guard = stack.enter_context(_guard_request(launch.guard, run)) if launch.guard else None
+        keeper = _start(run, launch, guard, output)
+        stack.callback(keeper.dismiss)
         try:
-            with contextlib.suppress(KeyboardInterrupt):
-                ending = _watch(process, inbox, launch.options.timeout, should_stop)
+            ending = _watch(keeper, inbox, launch.options.timeout, should_stop, interrupts)
         finally:
-            end_processes(process, inbox.folder, interrupt=ending == "interrupted")
+            status = _end(keeper, interrupts)
+        if launch.guard:
+            launch.guard.shown.add(keeper.notice)
         inbox.deliver()
         output.seek(max(0, output.seek(0, os.SEEK_END) - OUTPUT_TAIL_BYTES))
         tail = output.read().decode(errors="replace")
-    return RunResult(launch.options, ending, process.returncode, inbox.first, tail)
+    if interrupts or keeper.was_signalled:
+        ending = "interrupted"
+    return RunResult(launch.options, ending, status, inbox.first, tail)
 
 
 class _Inbox:
@@ -172,7 +197,7 @@ class _Inbox:
                     if not line.endswith(b"\n"):
                         break
                     self.offsets[name] += len(line)
-                    yield {**json.loads(line), "pid": writer_of(path)}
+                    yield {**json.loads(line), "pid": processes.writer_of(path)}
 
 
 def _prepare(run: Path, launch: Launch) -> None:
@@ -183,14 +208,25 @@ def _prepare(run: Path, launch: Launch) -> None:
         "package": str(OBSERVER_FOLDER / "__init__.py"),
         "observer": launch.observer,
         "plan": dict(launch.plan),
-        "scratch": launch.scratch and str(launch.scratch),
-        "keep": [str(path) for path in launch.keep],
-        "block_outside": launch.block_outside,
+        "guarded": launch.guard is not None,
     }
     (run / "run.json").write_text(json.dumps(settings), encoding="utf-8")
 
 
-def _start(run: Path, launch: Launch, output: IO[bytes]) -> subprocess.Popen[bytes]:
+@contextlib.contextmanager
+def _guard_request(guard: Guard, run: Path) -> Iterator[GuardRequest]:
+    with (
+        temporary_folder(place_for_writes()) as scratch,
+        temporary_folder(place_for_sockets()) as sockets,
+    ):
+        keep = tuple(str(folder.resolve()) for folder in (run, sockets, *guard.keep))
+        project = str(guard.project.resolve())
+        yield GuardRequest(
+            guard.levels, project, guard.is_offline, str(scratch), keep, str(sockets)
+        )
+
+
+def _start(run: Path, launch: Launch, guard: GuardRequest | None, output: IO[bytes]) -> Keeper:
     options = launch.options
     command = list(options.command)
     environment = {**os.environ, **launch.environment}
@@ -208,48 +244,62 @@ def _start(run: Path, launch: Launch, output: IO[bytes]) -> subprocess.Popen[byt
             command[0] = python
     if options.device == "cpu":
         environment["CUDA_VISIBLE_DEVICES"] = "-1"
+    console = os.dup(STANDARD_ERROR)
+    shown = frozenset(launch.guard.shown if launch.guard else ())
+    grace = processes.GRACE_SECONDS
+    job = Job(command, environment, str(run), guard, console, shown, grace, list(live_folders))
     try:
-        return subprocess.Popen(
-            command,
-            cwd=launch.cwd,
-            env=environment,
-            stdin=subprocess.DEVNULL if launch.quiet else None,
-            stdout=output if launch.quiet else STANDARD_ERROR,
-            stderr=subprocess.STDOUT if launch.quiet else None,
-            start_new_session=True,
-        )
-    except OSError as error:
-        hint = f". Try `-- python {command[0]}`" if command[0].endswith(".py") else ""
-        raise DetlintError(f"cannot run `{command[0]}`: {error.strerror}{hint}") from None
+        if launch.quiet:
+            return Keeper(job, launch.cwd, subprocess.DEVNULL, output)
+        return Keeper(job, launch.cwd, launch.stdin, STANDARD_ERROR)
+    finally:
+        os.close(console)
 
 
 def _watch(
-    process: subprocess.Popen[bytes],
+    keeper: Keeper,
     inbox: _Inbox,
     timeout: float | None,
     should_stop: Callable[[], bool],
+    interrupts: list[int],
 ) -> Ending:
     started = time.monotonic()
-    while process.poll() is None:
+    while not keeper.has_command_exited(POLL_SECONDS):
+        if interrupts:
+            return "interrupted"
         if inbox.deliver() or should_stop():
             return "stopped"
         if timeout is not None and time.monotonic() - started > timeout:
             return "timed-out"
-        time.sleep(POLL_SECONDS)
     return "exited"
 
 
+def _end(keeper: Keeper, interrupts: list[int]) -> int:
+    """Returns the command's exit status."""
+    keeper.end_run(signal.SIGINT if interrupts else signal.SIGTERM)
+    passed_on = len(interrupts)
+    while (status := keeper.final_status(POLL_SECONDS)) is None:
+        if len(interrupts) > passed_on:
+            passed_on += 1
+            keeper.hurry()
+    return status
+
+
 @contextlib.contextmanager
-def _termination_as_interrupt() -> Iterator[None]:
-    """The run has a session of its own, so a signal that ended detlint would leave it behind."""
-    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+def _collected_interrupts() -> Iterator[list[int]]:
+    """As exceptions, they could strike in the clean-up, or lose the report so far."""
+    interrupts: list[int] = []
+    numbers = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
     if threading.current_thread() is not threading.main_thread():
         numbers = []
-    numbers = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
-    for number in numbers:
-        signal.signal(number, signal.default_int_handler)
+    usual = (signal.SIG_DFL, signal.default_int_handler)
+    before = {
+        number: signal.signal(number, lambda number, _: interrupts.append(number))
+        for number in numbers
+        if signal.getsignal(number) in usual
+    }
     try:
-        yield
+        yield interrupts
     finally:
-        for number in numbers:
-            signal.signal(number, signal.SIG_DFL)
+        for number, handler in before.items():
+            signal.signal(number, handler)

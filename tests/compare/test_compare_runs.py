@@ -12,12 +12,12 @@ from detlint.dynamic.compare import CompareSettings, compare_runs
 from detlint.dynamic.options import RunOptions
 
 START = """\
-import os, torch
+import json, os, torch
 from torch import nn
 torch.set_num_threads(1)
 torch.manual_seed(0)
-os.system('echo run >> "$RUNS"')  # the shell is not diverted, so it can count the runs
-RUN = len(open(os.environ["RUNS"]).readlines())
+OBSERVER = json.load(open(os.environ["PYTHONPATH"].split(os.pathsep)[0] + "/../run.json"))
+RUN = int(os.path.basename(OBSERVER["plan"]["folder"]))  # no file lasts from run to run
 FIRST = RUN == 1
 """
 TORCHRUN = (
@@ -59,7 +59,6 @@ def project(tmp_path, monkeypatch):
     root = tmp_path / "project"
     root.mkdir()
     monkeypatch.chdir(root)
-    monkeypatch.setenv("RUNS", str(tmp_path / "runs"))
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
     monkeypatch.delenv("PYTHONHASHSEED", raising=False)
     return Project(root)

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import re
 import sys
-import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from detlint.base.errors import DetlintError
 from detlint.catalog import Catalog
@@ -16,6 +14,7 @@ from detlint.catalog.schema import Op
 from detlint.dynamic.interpreter import check_device, find_python
 from detlint.dynamic.observer.audit_record import Seen
 from detlint.dynamic.options import RunOptions
+from detlint.dynamic.scratch import temporary_folder
 from detlint.dynamic.supervisor import Launch, Record, supervise
 
 PROGRAM = "import torch, _detlint_observer.audit as audit; audit.main()"
@@ -76,10 +75,8 @@ def _run_batch(rows: list[Op], workspace: str, options: RunOptions, audit: Audit
     plan = {"rows": {row.id: row.device for row in rows}}
     environment = {"CUBLAS_WORKSPACE_CONFIG": workspace}
     # An empty folder keeps the user's modules from shadowing torch's.
-    with tempfile.TemporaryDirectory(prefix="detlint-audit-") as folder:
-        launch = Launch(
-            options, "audit", plan, quiet=True, cwd=Path(folder), environment=environment
-        )
+    with temporary_folder() as folder:
+        launch = Launch(options, "audit", plan, quiet=True, cwd=folder, environment=environment)
         result = supervise(launch, on_record)
     _show_progress("")
     result.require_observer()

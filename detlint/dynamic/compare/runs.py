@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import sys
-import tempfile
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,12 @@ from detlint.base.request import Progress
 from detlint.base.resources import rules_folder
 from detlint.dynamic.compare.evidence import Run, first_difference
 from detlint.dynamic.compare.settings import CompareOutcome, CompareSettings
+from detlint.dynamic.compare.standard_input import SharedInput
 from detlint.dynamic.compare.wording import finding_for, notes_for
 from detlint.dynamic.interpreter import check_device
 from detlint.dynamic.options import RunOptions
-from detlint.dynamic.supervisor import Launch, Record, RunResult, supervise
+from detlint.dynamic.scratch import temporary_folder
+from detlint.dynamic.supervisor import Guard, Launch, Record, RunResult, supervise
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -39,8 +41,9 @@ def compare_runs(
     """Run the command `settings.runs` times, and report where a run first differs."""
     _check_usage(options, settings)
     check_device(options)
-    with tempfile.TemporaryDirectory(prefix="detlint-") as folder:
-        comparison = _Comparison(root.resolve(), Path(folder), options, settings, progress)
+    with temporary_folder() as folder, closing(SharedInput()) as stdin:
+        guard = Guard(root, is_offline=False, keep=(folder,))
+        comparison = _Comparison(root.resolve(), folder, guard, stdin, options, settings, progress)
         return comparison.outcome(static_findings)
 
 
@@ -59,6 +62,8 @@ def _check_usage(options: RunOptions, settings: CompareSettings) -> None:
 class _Comparison:
     root: Path
     folder: Path
+    guard: Guard
+    stdin: SharedInput
     options: RunOptions
     settings: CompareSettings
     progress: Progress | None
@@ -110,14 +115,14 @@ class _Comparison:
 
         if self.progress:
             self.progress(label, 0, total)
-        with tempfile.TemporaryDirectory(prefix="detlint-", ignore_cleanup_errors=True) as scratch:
+        with self.stdin.for_run() as stdin:
             plan = self._plan(run, first) | {"stopping": str(stopping)}
             launch = Launch(
                 self.options,
                 "tracing.arming",
                 plan,
-                scratch=Path(scratch),
-                keep=(self.folder,),
+                guard=self.guard,
+                stdin=stdin,
                 environment=_NO_COMPILATION,
             )
             result = supervise(launch, on_record)

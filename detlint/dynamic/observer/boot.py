@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import importlib
+import json
 import os
 import sys
 import traceback
 from types import ModuleType
 from typing import Any
 
-from .guard import block_outside, divert_writes
+from . import guard
 from .guard.patching import after_import
 from .records import Recorder
 
@@ -45,17 +46,24 @@ def start(run: str, settings: dict[str, Any]) -> None:
             )
 
     try:
-        _guard(run, settings)
+        if settings["guarded"]:
+            with open(os.path.join(run, "guard.json"), encoding="utf-8") as file:
+                guard.install(json.load(file))
     except Exception:
         # Code that was promised a guard must not run without one.
         recorder.write("broken", error=traceback.format_exc())
         os._exit(1)
+    _hide_errors_once_ending(os.path.join(run, "ending"))
     sys.meta_path.append(_MissingTorch(recorder))
     after_import("torch", arm)
 
 
-def _guard(run: str, settings: dict[str, Any]) -> None:
-    if settings["scratch"]:
-        divert_writes(settings["scratch"], [run, *settings["keep"]])
-    if settings["block_outside"]:
-        block_outside()
+def _hide_errors_once_ending(marker: str) -> None:
+    """A program that detlint ends, as after Ctrl-C, would answer with a traceback."""
+    show = sys.excepthook
+
+    def show_unless_ending(*error: Any) -> None:
+        if not os.path.exists(marker):
+            show(*error)
+
+    sys.excepthook = show_unless_ending

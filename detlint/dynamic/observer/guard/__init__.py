@@ -1,10 +1,25 @@
-"""Keeps a program from changing the user's files or reaching outside.
+"""The part of the guard that works inside the program's Python.
 
-This guards against accidents. It is not a sandbox: native code that `native.py` does not list,
-and programs other than Python, still write where they like.
+Under a namespace, the kernel does all but some renames. At the other levels these wrappers send
+Python's writes to a scratch folder. They guard against accidents, and are no sandbox.
 """
 
-from .files import divert_writes
-from .outside import block_outside
+from __future__ import annotations
 
-__all__ = ["block_outside", "divert_writes"]
+from typing import Any
+
+
+def install(settings: dict[str, Any]) -> None:
+    """Loads only what the level needs."""
+    if not settings:
+        from .renames import rename_by_copying
+
+        rename_by_copying()
+        return
+    from .files import divert_writes
+
+    divert_writes(settings["scratch"], settings["keep"], settings["sockets"])
+    if settings["block_outside"]:
+        from .outside import block_outside
+
+        block_outside()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import os
 import posix
@@ -11,6 +12,7 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
+from .build_tools import divert_builds
 from .native import divert_native_paths
 from .overlay import Overlay
 from .patching import Replacement, after_import, rebind
@@ -23,41 +25,41 @@ _LONGEST_SOCKET_FOLDER = 64
 _diverted = False
 
 
-def divert_writes(scratch: str, keep: Sequence[str]) -> None:
+def divert_writes(scratch: str, keep: Sequence[str], sockets: str) -> None:
     """Send this process's changes to files to `scratch`, where its later reads find them.
 
     Processes that call this with one `scratch` see each other's changes. Paths under `keep` are
-    left alone. Only the first call in a process counts.
+    left alone, and `sockets` is one of them. Only the first call in a process counts.
     """
     global _diverted
     if _diverted:
         return
     _diverted = True
     calls = SystemCalls(Overlay(scratch, keep))
-    _move_temporary_files(calls.overlay, os.path.join(os.path.realpath(scratch), "tmp"))
+    _move_temporary_files(os.path.join(os.path.realpath(scratch), "tmp"), sockets)
     _replace_functions(calls)
     _divert_imports(calls)
     divert_native_paths(calls)
+    divert_builds(calls)
 
 
-def _move_temporary_files(overlay: Overlay, folder: str) -> None:
+def _move_temporary_files(folder: str, sockets: str) -> None:
     """Temporary files stay real, since compilers and sockets use them behind Python's back."""
     os.makedirs(folder, exist_ok=True)
     os.environ["TMPDIR"] = folder
     if "tempfile" in sys.modules:
         vars(sys.modules["tempfile"])["tempdir"] = None
     if len(os.fsencode(folder)) > _LONGEST_SOCKET_FOLDER:
-        overlay.keep_prefix(os.path.realpath("/tmp") + "/pymp-")
-        after_import("multiprocessing.util", _shorten_socket_paths)
+        after_import("multiprocessing.util", functools.partial(_shorten_socket_paths, sockets))
 
 
-def _shorten_socket_paths(util: ModuleType) -> None:
+def _shorten_socket_paths(folder: str, util: ModuleType) -> None:
     original = util.get_temp_dir
 
     def get_temp_dir() -> Any:
         import tempfile
 
-        usual, tempfile.tempdir = tempfile.tempdir, "/tmp"
+        usual, tempfile.tempdir = tempfile.tempdir, folder
         try:
             return original()
         finally:

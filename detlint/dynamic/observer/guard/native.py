@@ -18,6 +18,7 @@ class _PathUser(NamedTuple):
     position: int
     keyword: str
     # "r" reads, "w" replaces and "a" updates. "mode": the argument after the path says which.
+    # "library" reads, but a bare name is for the system's loader to find.
     access: str
 
 
@@ -35,6 +36,7 @@ _PATH_USERS = (
     _PathUser("sqlite3", "connect", 0, "database", "a"),
     _PathUser("h5py", "File.__init__", 1, "name", "mode"),
     _PathUser("pyarrow", "memory_map", 0, "path", "mode"),
+    _PathUser("ctypes", "CDLL.__init__", 1, "name", "library"),
     _PathUser("cv2", "imread", 0, "filename", "r"),
     _PathUser("cv2", "imwrite", 0, "filename", "w"),
     # The program itself is not diverted, but it must be able to start.
@@ -66,6 +68,14 @@ def _patch_module(calls: SystemCalls, module: ModuleType) -> None:
     rebind(replacements, within=module.__name__)
 
 
+def _copy_journals(calls: SystemCalls, database: str) -> None:
+    """They hold rows too. Once the database has its copy, the original's journals are stale."""
+    if calls.overlay.for_reading(database) == database:
+        for journal in (f"{database}-wal", f"{database}-journal"):
+            if calls.overlay.mode(journal):
+                calls.overlay.for_writing(journal)
+
+
 def _with_real_path(
     calls: SystemCalls, user: _PathUser, original: Callable[..., Any]
 ) -> Callable[..., Any]:
@@ -76,6 +86,11 @@ def _with_real_path(
         if not text or text.startswith(_NOT_PATHS):
             return given
         path = calls.resolve(text)
+        if access == "library":
+            real = calls.overlay.for_reading(path)
+            return real if "/" in text and real != path else given
+        if user.module == "sqlite3":
+            _copy_journals(calls, path)
         if access.startswith("r") and "+" not in access:
             return calls.overlay.for_reading(path)
         return calls.overlay.for_writing(path, contents=access != "w")

@@ -1,4 +1,4 @@
-"""Refuses network connections and other programs."""
+"""Refuses network connections and other programs, where no namespace makes them harmless."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
+from .build_tools import is_build_tool
 from .patching import after_import
 
 _COMMANDS = frozenset(
@@ -23,7 +24,7 @@ _WATCHED = _COMMANDS | _LOOKUPS | _TRANSFERS
 def block_outside() -> None:
     """From now on, reaching the network or starting a command raises `PermissionError`.
 
-    Worker processes and their Unix sockets still work.
+    Build tools still work, and so do worker processes and their Unix sockets.
     """
     sys.addaudithook(_audit)
     after_import("socket", _refuse_before_lookup)
@@ -31,6 +32,8 @@ def block_outside() -> None:
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event not in _WATCHED or (event in _TRANSFERS and _is_local(arguments[0])):
+        return
+    if event in ("subprocess.Popen", "os.posix_spawn") and is_build_tool(arguments[0]):
         return
     action = "run other programs" if event in _COMMANDS else "use the network"
     raise PermissionError(errno.EPERM, f"detlint does not let code that it starts {action}")

@@ -14,6 +14,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 _DEVICES = ("/dev/", "/proc/", "/sys/")
+# It lies among the devices, but people keep data there.
+_SHARED_MEMORY = "/dev/shm/"
+_DRAFT = ".detlint-draft-"
 _MAX_LINKS = 40
 _COPY_CHUNK = 1 << 20
 _real_open = open
@@ -21,6 +24,10 @@ _real_open = open
 
 def failure(code: int) -> OSError:
     return OSError(code, os.strerror(code))
+
+
+def _is_device(path: str) -> bool:
+    return path.startswith(_DEVICES) and not (path + "/").startswith(_SHARED_MEMORY)
 
 
 def _mode(real: str) -> int:
@@ -67,16 +74,12 @@ class Overlay:
         self._scratch = os.path.realpath(scratch)
         self._files = self._scratch + "/files"
         self._gone = self._scratch + "/gone"
-        kept = (os.path.realpath(path).rstrip("/") + "/" for path in (scratch, *keep))
-        self._kept = (*_DEVICES, *kept)
+        self._kept = tuple(os.path.realpath(path).rstrip("/") + "/" for path in (scratch, *keep))
         _make_folders(self._files)
         _make_folders(self._gone)
 
-    def keep_prefix(self, prefix: str) -> None:
-        self._kept += (prefix,)
-
     def is_kept(self, path: str) -> bool:
-        return (path + "/").startswith(self._kept)
+        return (path + "/").startswith(self._kept) or _is_device(path + "/")
 
     def apparent(self, real: str) -> str:
         """The path that the program knows a real path by."""
@@ -99,7 +102,7 @@ class Overlay:
                 path = path.rpartition("/")[0]
                 continue
             parent, path = path, f"{path}/{name}"
-            if path.startswith(_DEVICES):  # their links are not paths
+            if _is_device(path):  # their links are not paths
                 return "/".join([path, *reversed(pending)])
             real = self.find(path)
             if real and (follow or any(pending)) and stat.S_ISLNK(_mode(real)):
@@ -156,14 +159,14 @@ class Overlay:
     def names(self, path: str) -> list[str]:
         """A folder's entries: the originals in their own order, then the new ones."""
         real = self.for_reading(path)
-        listed = posix.listdir(real)
+        listed = _list_folder(real)
         if real != path or not self.has_changes(path):
             return listed
         deleted = _mode(self._gone + path)
         names = [name for name in listed if not deleted or self.mode(f"{path.rstrip('/')}/{name}")]
         with suppress(FileNotFoundError):
             # Sorted, as the scratch folder's order would be a difference of our own making.
-            names += sorted(set(posix.listdir(self._files + path)).difference(names))
+            names += sorted(set(_list_folder(self._files + path)).difference(names))
         return names
 
     def has_changes(self, path: str) -> bool:
@@ -181,7 +184,7 @@ class Overlay:
 
     def rename(self, source: str, target: str) -> None:
         if self.is_kept(source) and self.is_kept(target):
-            posix.replace(source, target)
+            _move(source, target)
             return
         mode, old_mode = self.mode(source), self.mode(target)
         if not mode:
@@ -197,14 +200,7 @@ class Overlay:
         real_target = self._for_replacing(target)
         real_source = self._copy_up_tree(source)
         self._hide_original(source)
-        try:
-            posix.replace(real_source, real_target)
-        except OSError as error:
-            if error.errno != errno.EXDEV:
-                raise
-            _delete_tree(real_target)
-            _copy_tree(real_source, real_target)
-            _delete_tree(real_source)
+        _move(real_source, real_target)
         self._hide_original(target)
 
     def _for_replacing(self, path: str) -> str:
@@ -223,7 +219,7 @@ class Overlay:
 
     def _copy_up(self, path: str, contents: bool) -> None:
         # Linked into place, so that of two processes one wins and neither sees half a copy.
-        draft = f"{self._scratch}/copy-{posix.urandom(8).hex()}"
+        draft = _draft_beside(self._files + path)
         try:
             _copy_file(path, draft, contents)
             with suppress(FileExistsError):
@@ -247,6 +243,30 @@ class Overlay:
         _make_folders(os.path.dirname(mark))
         _delete_tree(mark)
         posix.close(posix.open(mark, os.O_WRONLY | os.O_CREAT, 0o600))
+
+
+def _draft_beside(real: str) -> str:
+    """In the same folder, since Landlock's first version lets nothing move to another."""
+    return f"{os.path.dirname(real)}/{_DRAFT}{posix.urandom(8).hex()}"
+
+
+def _list_folder(real: str) -> list[str]:
+    return [name for name in posix.listdir(real) if not name.startswith(_DRAFT)]
+
+
+def _move(source: str, target: str) -> None:
+    try:
+        posix.replace(source, target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        draft = _draft_beside(target)
+        try:
+            _copy_tree(source, draft)
+            posix.replace(draft, target)
+        finally:
+            _delete_tree(draft)
+        _delete_tree(source)
 
 
 def _copy_tree(source: str, target: str) -> None:

@@ -1,4 +1,4 @@
-"""The guard, in real processes."""
+"""The wrappers that redirect Python's writes below the namespace level, in real processes."""
 
 import os
 import socket
@@ -10,14 +10,15 @@ from pathlib import Path
 import pytest
 
 import detlint
+from detlint.dynamic.scratch import place_for_sockets, temporary_folder
 
 CHECKOUT = str(Path(detlint.__file__).parent.parent)
 DIVERT = """
 import sys
-from detlint.dynamic.observer.guard import divert_writes
-divert_writes({scratch!r}, [{kept!r}])
+from detlint.dynamic.observer.guard.files import divert_writes
+divert_writes({scratch!r}, [{kept!r}, {sockets!r}], {sockets!r})
 """
-BLOCK = "from detlint.dynamic.observer.guard import block_outside\nblock_outside()\n"
+BLOCK = "from detlint.dynamic.observer.guard.outside import block_outside\nblock_outside()\n"
 
 
 def run_python(source, folder):
@@ -52,8 +53,14 @@ def guarded(tmp_path):
     before = snapshot(project)
 
     def run(source, first=""):
-        start = DIVERT.format(scratch=str(tmp_path / "scratch"), kept=str(tmp_path / "kept"))
-        output = run_python(first + start + textwrap.dedent(source), project)
+        with temporary_folder(place_for_sockets()) as sockets:
+            folders = {
+                "scratch": tmp_path / "scratch",
+                "kept": tmp_path / "kept",
+                "sockets": sockets,
+            }
+            start = DIVERT.format_map({name: str(path) for name, path in folders.items()})
+            output = run_python(first + start + textwrap.dedent(source), project)
         assert snapshot(project) == before
         return output
 
