@@ -19,7 +19,7 @@ from detlint.index.setting import Setting
 from detlint.index.survey import Survey
 
 _FILES_PER_TASK = 24
-_CRASHED = "the process that was analysing it stopped abruptly"
+_CRASHED = "the process that was analysing it stopped abruptly, perhaps for lack of memory"
 
 
 class Pipeline:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import gc
 import os
 import signal
@@ -86,6 +87,21 @@ def _analyse(project: Project, entry: Entry) -> EntryResult:
 
 def _internal_error(error: BaseException) -> str:
     """Describes a fault of detlint's own. A panic in libcst's Rust code is a BaseException."""
+    if _is_lack_of_memory(error):
+        # This ends the worker, with all that it has half built. The pool tries again in a new
+        # one, and nothing that a dead worker was asked is cached.
+        raise error
     last = traceback.extract_tb(error.__traceback__)[-1]
     where = f"{os.path.basename(last.filename)}:{last.lineno}"
     return f"detlint failed with {type(error).__name__} at {where} ({str(error)[:80]})"
+
+
+def _is_lack_of_memory(error: BaseException | None) -> bool:
+    while error is not None:
+        if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+            return True
+        # Native code keeps only the text of the error that it met.
+        if not isinstance(error, Exception) and "MemoryError" in str(error):
+            return True
+        error = error.__cause__ or error.__context__
+    return False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,4 +25,7 @@ class Setting:
         try:
             return (self.root / path).read_bytes()
         except OSError as error:
+            if error.errno == errno.ENOMEM:
+                # That says nothing about the file.
+                raise MemoryError from error
             raise UnreadableSourceError(error.strerror or str(error)) from None

@@ -32,6 +32,8 @@ _AUTOMAGIC = re.compile(
 )
 _PROMPT = re.compile(r"(?:>>>|\.\.\.|In \[\d+\]:| +\.\.\.+:)(?: |$)")
 _TOKEN = re.compile(r"\\.?|'''|\"\"\"|[\"'#()\[\]{}]")
+# Characters that it takes to overflow the stack of Python's parser.
+_SHORTEST_TOO_DEEP = 200
 
 
 class Line(NamedTuple):
@@ -133,7 +135,12 @@ def _is_python(statement: str) -> bool:
         warnings.simplefilter("ignore")
         try:
             ast.parse(statement)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
+        except (SyntaxError, ValueError, RecursionError):
+            return False
+        except MemoryError:
+            # Python's parser says the same of deep nesting, which a short line cannot have.
+            if len(statement) < _SHORTEST_TOO_DEEP:
+                raise
             return False
     return True
 
