@@ -138,12 +138,12 @@ class Triggers:
             test = test.values[0]
         if not isinstance(test, ast.Compare) or not isinstance(test.ops[0], ast.Eq | ast.In):
             return frozenset()
-        constants = (node.value for node in ast.walk(test) if isinstance(node, ast.Constant))
+        constants = [node.value for node in ast.walk(test) if isinstance(node, ast.Constant)]
         strings = {value for value in constants if isinstance(value, str)}
         parameters = parameters_in(ast.unparse(test))
         defaults = self.catalog.signature(spelling).defaults
         if not strings or any(
-            name not in defaults or defaults[name] in strings for name in parameters
+            name not in defaults or defaults[name] in constants for name in parameters
         ):
             return frozenset()
         return frozenset(strings | parameters)
