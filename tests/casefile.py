@@ -6,6 +6,8 @@ A marker at the end of a line says what must start on that line:
 
     # expect: DET201         a finding that is shown by default
     # expect: DET201 high    the same, at exactly this confidence (`high` or `medium`)
+    # fix: DET201            a finding that is shown by default, and has a fix
+    # no-fix: DET201         a finding that is shown by default, and has only help
     # low: DET201            a finding at low confidence, and none above it
     # allow: DET201          a finding or none: the rules leave it open
 
@@ -26,8 +28,8 @@ RULE_PAGES = Path(__file__).parent.parent / "rules"
 CODES = sorted(page.name[:6] for page in RULE_PAGES.glob("DET*.md"))
 
 FILE_BLOCK = re.compile(r"^```\w+ (\S+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-MARKER = re.compile(r"  # (expect|allow|low): (DET\d{3})(?: (high|medium))?$")
-MARKER_LOOKALIKE = re.compile(r"#\s*(expect|allow|low)\s*:")
+MARKER = re.compile(r"  # (expect|fix|no-fix|allow|low): (DET\d{3})(?: (high|medium))?$")
+MARKER_LOOKALIKE = re.compile(r"#\s*(expect|fix|no-fix|allow|low)\s*:")
 TORCH_VERSION = re.compile(r'^torch-version = "(\d+)\.(\d+)"$', re.MULTILINE)
 
 
@@ -50,6 +52,7 @@ class Case:
     files: dict[str, str] = field(default_factory=dict)
     # The value is the confidence wanted, if the marker names one.
     expected: dict[Site, str | None] = field(default_factory=dict)
+    fixable: dict[Site, bool] = field(default_factory=dict)
     low: set[Site] = field(default_factory=set)
     allowed: set[Site] = field(default_factory=set)
 
@@ -67,7 +70,9 @@ class Case:
     def _mark(self, kind: str, site: Site, confidence: str | None) -> None:
         if site.code not in self.codes:
             raise ValueError(f"{self.title}: {site.code} is marked but not selected")
-        if kind == "expect":
+        if kind.endswith("fix"):
+            self.fixable[site] = kind == "fix"
+        if kind in ("expect", "fix", "no-fix"):
             self.expected[site] = confidence
         else:
             (self.low if kind == "low" else self.allowed).add(site)
@@ -108,6 +113,8 @@ class Case:
                 problems.append(f"surplus {self.show(site)}: {finding.message}")
             elif self.expected.get(site) not in (None, finding.confidence):
                 problems.append(f"wrongly {finding.confidence}: {self.show(site)}")
+            elif self.fixable.get(site) is (finding.fix is None):
+                problems.append(f"{'a' if finding.fix else 'no'} fix for {self.show(site)}")
         if len({(finding.place, finding.code) for finding in findings}) < len(findings):
             problems.append("a finding is reported twice")
         return problems

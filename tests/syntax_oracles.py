@@ -137,6 +137,9 @@ def position_faults(reference, summary):
         # Before Python 3.12, `ast` misplaces the fields of f-strings. Summaries omit `await`.
         if isinstance(node, ast.JoinedStr | ast.pattern | ast.Await):
             unreliable.append(range(*reference.span(node)) if node.lineno else range(0))
+        elif isinstance(node, ast.ExceptHandler) and node.name:
+            # `ast` gives the name after `as` no place. It lies between the type and the body.
+            unreliable.append(range(reference.span(node.type)[1], reference.span(node.body[0])[0]))
         elif isinstance(node, ast.expr):
             try:
                 spans.add((type(node), *reference.span(node)))

@@ -43,12 +43,14 @@ class Fix(NamedTuple):
     | `call`         | an expression | `expression()`                                   |
     | `wrap`         | an expression | `text(expression)`                               |
     | `replace`      | an expression | `text`                                           |
+    | `respell`      | a string      | the same, with `text` in the place of `old`      |
     | `insert-after` | an expression | the statement `text` follows the one it stands in |
     """
 
-    kind: Literal["add-keyword", "guard", "call", "wrap", "replace", "insert-after"]
+    kind: Literal["add-keyword", "guard", "call", "wrap", "replace", "respell", "insert-after"]
     place: Place
     text: str = ""
+    old: str = ""
 
 
 @dataclass(frozen=True)

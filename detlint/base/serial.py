@@ -16,6 +16,6 @@ def finding_from_json(fields: dict[str, Any]) -> Finding:
     rebuilt: dict[str, Any] = {
         "place": Place(*fields["place"]),
         "related": tuple(Related(Place(*place), message) for place, message in fields["related"]),
-        "fix": Fix(fix[0], Place(*fix[1]), fix[2]) if fix else None,
+        "fix": Fix(fix[0], Place(*fix[1]), *fix[2:]) if fix else None,
     }
     return Finding(**fields | rebuilt)

@@ -118,6 +118,10 @@ class Unordered(Entry):
     """A call whose results come in no fixed order."""
 
     order: Literal["set", "listing", "walk", "workers"]
+    # For a listing of items that can be sorted: what holds them.
+    gives: Literal["list", "iterator", "unknown"] = "unknown"
+    # For a method of any object: the classes for which `gives` is known to hold.
+    sortable_on: tuple[str, ...] = ()
     # A switch that fixes the order.
     fixed_by: str = ""
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from detlint.base.finding import Confidence, Fix
+from detlint.base.finding import Confidence
+from detlint.checks.dropout_fixes import follow_mode, training_flag
 from detlint.checks.story import finding_at, last_call, says_it_is_deliberate, suggests_anywhere
 from detlint.domains.common.journal import DropoutUse
 from detlint.domains.common.surroundings import is_behind_a_flag
@@ -41,7 +42,7 @@ def _observe(run: Run, use: DropoutUse, rates: list[Value]) -> Observation:
     model = _model_of(run, use)
     is_deliberate = _is_deliberate(run, use, model)
     is_passed_on = any(isinstance(rate, Unknown) and rate.is_given for rate in rates)
-    is_low = is_deliberate or _may_be_guarded(run, use, rates)
+    is_low = may_be_meant = is_deliberate or _may_be_guarded(run, use, rates)
     if (_left_to_callers(use) and not _default_is_used(run, use)) or _is_off_by_default(use, rates):
         is_low = is_passed_on = True
     finding = finding_at(
@@ -50,10 +51,10 @@ def _observe(run: Run, use: DropoutUse, rates: list[Value]) -> Observation:
         "low" if is_low else _confidence(run, use, model, rates, is_passed_on),
         last_call(use.stack) if use.stack[-1].module is None else (),
         message=_message(use),
-        help=_advice(use),
+        help=_advice(run, use),
         deliberate=is_deliberate,
         subject=use.call.name,
-        fix=None if is_deliberate else _fix(use),
+        fix=None if may_be_meant else follow_mode(run, use),
     )
     is_open = model is not run.subject or model is None or is_passed_on
     if model is None and _is_layer(use) and _is_spelt_out(use):
@@ -120,14 +121,14 @@ def _message(use: DropoutUse) -> str:
     return f"`{name}` stays on {when}, because `{mode}` {how} {entry.active}"
 
 
-def _advice(use: DropoutUse) -> str:
+def _advice(run: Run, use: DropoutUse) -> str:
     entry = use.entry
     if flag := _left_to_callers(use):
         return f"make `{flag.label}` default to {not entry.active}"
     if entry.remedy:
         return entry.remedy
     is_method = use.stack[-1].module is not None
-    training = "self.training" if is_method else "training"
+    training = training_flag(run, use.stack[-1]) or ("self.training" if is_method else "training")
     if entry.mode:
         advice = f"pass `{entry.mode}={'' if entry.active else 'not '}{training}`"
     else:
@@ -241,25 +242,3 @@ def _confidence_in_a_function(
     first = root.node.parameters[:1] if root.node else []
     is_backend |= any(run.catalog.suggests("model", parameter.name) for parameter in first)
     return "low" if is_passed_on and not use.entry.mode and is_backend else "medium"
-
-
-def _fix(use: DropoutUse) -> Fix | None:
-    frame, call, entry = use.stack[-1], use.call, use.entry
-    function = frame.function
-    if (
-        frame.module is None
-        or entry.remedy
-        or function is None
-        or function.node is None
-        or call.arguments.more_keywords
-    ):
-        return None
-    flag = f"{function.node.parameters[0].name}.training" if function.node.parameters else None
-    if flag is None or call.arguments.more_positional is not None:
-        return None
-    if not entry.mode:
-        rate = call.site_of(entry.rate)
-        return Fix("guard", rate.place, flag) if rate else None
-    if entry.mode in call.given or not entry.active:
-        return None
-    return Fix("add-keyword", call.site.place, f"{entry.mode}={flag}")

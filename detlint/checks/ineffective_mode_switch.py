@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from detlint.base.finding import Confidence, Finding, Fix
-from detlint.checks.story import finding_at
+from detlint.base.finding import Confidence, Finding
+from detlint.checks.mode_fixes import call_switch
+from detlint.checks.story import finding_at, method_call
 from detlint.domains.common.journal import IdleSwitch
 from detlint.domains.common.surroundings import function_at
 from detlint.domains.modes import switching
@@ -16,20 +17,20 @@ from detlint.state.values import Instance, constant
 
 def check(run: Run) -> Iterator[Observation]:
     for switch in run.facts.idle_switches:
-        finding = _uncalled(switch) if switch.assigned is None else _assigned(run, switch)
+        finding = _uncalled(run, switch) if switch.assigned is None else _assigned(run, switch)
         if finding is not None:
             yield Observation(finding, is_final=switch.assigned is None)
 
 
-def _uncalled(switch: IdleSwitch) -> Finding:
+def _uncalled(run: Run, switch: IdleSwitch) -> Finding:
     code = switch.expression.code
     return finding_at(
         switch.site,
         "DET203",
         "high" if switch.model.is_module else "medium",
         message=f"`{code}` names the method without calling it, so the mode does not change",
-        help=f"write `{code}()`",
-        fix=Fix("call", switch.expression.place),
+        help=f"write `{switch.spelling}.{switch.method}()`" if switch.spelling else "add `()`",
+        fix=call_switch(run, switch),
     )
 
 
@@ -57,7 +58,7 @@ def _assigned(run: Run, switch: IdleSwitch) -> Finding | None:
     ):
         confidence = "low"
     name = switch.receiver.code
-    call = f"{name}.train(flag)" if flag is None else f"{name}.{'train' if flag else 'eval'}()"
+    call = "train(flag)" if flag is None else "train()" if flag else "eval()"
     return finding_at(
         switch.site,
         "DET203",
@@ -68,7 +69,7 @@ def _assigned(run: Run, switch: IdleSwitch) -> Finding | None:
             if layer.is_certain
         ],
         message=f"assigning `{name}.training` switches that module alone, not the layers in it",
-        help=f"call `{call}`",
+        help=f"call {method_call(switch.spelling, call)}",
     )
 
 

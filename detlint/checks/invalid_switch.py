@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from detlint.base.finding import Fix
 from detlint.catalog.environment_values import Flaw, effects_of, flaw_in
 from detlint.checks.missing_workspace_config import needs_workspace
 from detlint.checks.story import finding_at
+from detlint.checks.switch_fixes import respell_name, respell_text
 from detlint.domains.switches.changes import SwitchChanges
 from detlint.domains.switches.environment import Assignment, Environment
 from detlint.domains.switches.misuse import SwitchMisuse
@@ -16,9 +16,6 @@ from detlint.domains.switches.switch_state import TORCH_MODE, WORKSPACE
 from detlint.index.entries import Observation
 from detlint.interp.events import listener_of
 from detlint.interp.run import Run
-from detlint.state.values import Site
-
-_STRING = r"""(?<![\w"'])(["'])[^"'\n{}]*\b%s\b[^"'\n{}]*\1"""
 
 
 def check(run: Run) -> Iterator[Observation]:
@@ -30,7 +27,7 @@ def check(run: Run) -> Iterator[Observation]:
             message=misuse.message,
             help=misuse.help,
             subject=misuse.subject,
-            fix=misuse.fix,
+            fix=respell_name(run, misuse),
         )
         yield Observation(finding, is_final=True)
     for assignment in listener_of(run, Environment).assignments:
@@ -42,7 +39,7 @@ def check(run: Run) -> Iterator[Observation]:
                 message=flaw.message,
                 help=flaw.help,
                 subject=assignment.variable.calls[0],
-                fix=_fix(assignment.site, *flaw.correction) if flaw.correction else None,
+                fix=respell_text(run, assignment, *flaw.correction) if flaw.correction else None,
             )
             yield Observation(finding, is_final=True)
 
@@ -72,14 +69,3 @@ def _is_read_by_its_file(assignment: Assignment) -> bool:
     name = rf"""["']{re.escape(assignment.name)}["']"""
     reading = rf"(?:get|getenv)\(\s*{name}|environ\[{name}\](?! *\+?=[^=])|{name} (?:not )?in "
     return re.search(reading, assignment.site.file.text.code) is not None
-
-
-def _fix(site: Site, wrong: str, right: str) -> Fix | None:
-    """Corrects the string that holds the mistake, if it stands in the statement itself."""
-    code = site.file.text.code
-    match = re.compile(_STRING % re.escape(wrong)).search(code, site.start, site.end)
-    # A notebook's `%env` line is not the Python that stands for it.
-    if match is None or code.startswith("__import__", site.start):
-        return None
-    place = site._replace(start=match.start(), end=match.end()).place
-    return Fix("replace", place, match[0].replace(wrong, right))

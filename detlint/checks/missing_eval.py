@@ -5,18 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from detlint.base.finding import Confidence, Fix
+from detlint.base.finding import Confidence
 from detlint.checks.deliberate_train_mode import is_deliberately_in_train_mode
 from detlint.checks.inference import evaluating_function, inference_sign
-from detlint.checks.story import Step, finding_at, last_call
+from detlint.checks.mode_fixes import insert_eval
+from detlint.checks.story import Step, finding_at, last_call, method_call
 from detlint.domains.common.journal import Exposure, ModelCall
-from detlint.domains.modes import switching
 from detlint.index.entries import Observation
 from detlint.index.layout import in_test_location
 from detlint.interp import definitions
 from detlint.interp.run import Run
 from detlint.state.formulas import needs_training
-from detlint.state.values import Holder, Instance, Site
+from detlint.state.values import Holder, Instance
 
 # A parameter that is named like this is a class, and calling it builds a model.
 _CLASS_NAME = re.compile(r"[A-Z][A-Za-z0-9]{2,}")
@@ -36,7 +36,8 @@ def _observe(run: Run, call: ModelCall, exposure: Exposure, sign: str) -> Observ
     mode = exposure.mode
     is_deliberate = is_deliberately_in_train_mode(run, call, exposure)
     confidence = "low" if is_deliberate else _confidence(run, call, exposure, sign)
-    fix = _fix(run, call, exposure) if confidence != "low" else None
+    is_as_built = mode.kind == "train" and mode.target is None and not mode.presumed
+    fix = insert_eval(run, call.model) if is_as_built and confidence != "low" else None
     finding = finding_at(
         call.site,
         "DET201",
@@ -216,9 +217,8 @@ def _message(call: ModelCall, exposure: Exposure) -> str:
 def _help(call: ModelCall, exposure: Exposure) -> str:
     if exposure.mode.undid is not None:
         return "override the parent's `train()` to keep this frozen part in eval mode"
-    name = call.name if re.fullmatch(r"[\w.\[\]'\"]+", call.name) else "model"
     again = ", and `train()` before training goes on" if exposure.mode.target else ""
-    return f"call `{name}.eval()` first{again}"
+    return f"call {method_call(call.spelling, 'eval()')} first{again}"
 
 
 def _story(run: Run, call: ModelCall, exposure: Exposure, sign: str) -> list[Step]:
@@ -242,42 +242,3 @@ def _story(run: Run, call: ModelCall, exposure: Exposure, sign: str) -> list[Ste
     elif sign != "export":
         steps.append((call.shown_at, "the output is used here, and reaches no backward pass"))
     return steps
-
-
-def _fix(run: Run, call: ModelCall, exposure: Exposure) -> Fix | None:
-    """`eval()` goes where a program builds the model, if nothing there trains or switches it."""
-    facts, built = run.facts, call.model.site
-    if (
-        not run.entry.is_program
-        or built is None
-        or exposure.mode.kind != "train"
-        or exposure.mode.presumed
-    ):
-        return None
-    if (
-        facts.backward_passes
-        or facts.optimized
-        or run.was_cut_short
-        or built.file.path != run.entry.path
-    ):
-        return None
-    parts = switching.submodules(run, call.model)
-    related = [other for other in facts.model_calls if other.model in parts]
-    if any(
-        e.mode.target is not None and e.mode.kind == "train"
-        for other in related
-        for e in other.exposures
-    ):
-        return None
-    name = _assigned_name(built)
-    return Fix("insert-after", built.place, f"{name}.eval()") if name else None
-
-
-def _assigned_name(site: Site) -> str | None:
-    """The target of `name = <site>`, perhaps followed by calls such as `.to(device)`."""
-    code = site.file.text.code
-    before = code[code.rfind("\n", 0, site.start) + 1 : site.start]
-    after = code[site.end : code.find("\n", site.end)]
-    target = re.fullmatch(r"\s*([\w.]+)(?:\s*:[^=]+)? *= *", before)
-    is_whole = re.fullmatch(r"(?:\.(?:to|cuda|cpu|half|float|double)\([^()]*\))*\s*(?:#.*)?", after)
-    return target[1] if target and is_whole else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from detlint.checks.inference import inference_sign, is_trained
-from detlint.checks.story import finding_at, last_call
+from detlint.checks.story import finding_at, last_call, method_call
 from detlint.domains.common.journal import Exposure, ModelCall
 from detlint.domains.modes import switching
 from detlint.index.entries import Observation
@@ -50,7 +50,7 @@ def check(run: Run) -> Iterator[Observation]:
                 ],
                 message=f"`{call.name}` trains in the eval mode that validation left, "
                 f"so {effect} is {state}",
-                help=f"call `{call.name}.train()` after each validation pass",
+                help=f"call {method_call(call.spelling, 'train()')} after each validation pass",
             )
             yield Observation(finding, depth=len(call.stack))
 

@@ -30,6 +30,11 @@ def last_call(stack: Sequence[Frame]) -> list[Step]:
     return [(frame.call, f"`{frame.short_name}` is called here")] if frame.function else []
 
 
+def method_call(spelling: str | None, call: str) -> str:
+    """Advice to call a model's method, as in "call ... first"."""
+    return f"`{spelling}.{call}`" if spelling else f"the model's `{call}`"
+
+
 def suggests_anywhere(run: Run, meaning: str, stack: Sequence[Frame]) -> bool:
     """Whether the name of a function on the stack, or of its class, carries a meaning."""
     return any(run.catalog.suggests(meaning, frame.name) for frame in stack)

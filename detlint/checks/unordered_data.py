@@ -8,6 +8,7 @@ from detlint.base.finding import CONFIDENCE_RANK, Confidence, Fix
 from detlint.checks.intent import is_for_a_picture
 from detlint.checks.story import finding_at, suggests_anywhere
 from detlint.domains.generators.seeding import Generators
+from detlint.domains.order.listings import Listings
 from detlint.domains.order.orders import Decision, Order, Orders, elements_of
 from detlint.index.entries import Observation
 from detlint.index.layout import in_test_location
@@ -89,7 +90,14 @@ def _observe(run: Run, confidence: Confidence, decision: Decision) -> Observatio
         message=message,
         help=advice,
         subject=order.subject,
-        fix=Fix("wrap", order.site.place, "sorted") if order.kind == "listing" else None,
+        fix=_fix(run, order),
     )
     is_open = decision.decides == "result"
     return Observation(finding, is_open=is_open, is_final=not is_open, depth=len(order.stack))
+
+
+def _fix(run: Run, order: Order) -> Fix | None:
+    if order.kind != "listing" or not order.is_called_here:
+        return None
+    is_safe = listener_of(run, Listings).can_be_sorted(order.subject, order.site, order.stack[-1])
+    return Fix("wrap", order.site.place, "sorted") if is_safe else None

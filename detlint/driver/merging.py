@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from detlint.base.finding import CONFIDENCE_RANK, Finding
+from detlint.base.finding import CONFIDENCE_RANK, Finding, Fix
 from detlint.index.entries import Entry, EntryResult, Observation, Reach
 from detlint.index.layout import in_test_location
 from detlint.index.survey import Survey, Unit
@@ -38,6 +38,7 @@ def merge(survey: Survey, roots: list[Root]) -> list[Finding]:
     reachers = reachers_of([root for root in roots if root.counts_as_caller])
     merger = _Merger(survey, roots, reachers)
     candidates: dict[tuple[object, ...], list[Observation]] = {}
+    observers: dict[tuple[object, ...], list[Root]] = {}
     for root in roots:
         for observation in root.result.observations:
             if not merger.is_replaced(root, observation):
@@ -46,15 +47,34 @@ def merge(survey: Survey, roots: list[Root]) -> list[Finding]:
                 candidates.setdefault((family, finding.place), []).append(
                     observation._replace(finding=finding)
                 )
-    return [_best(observations) for observations in candidates.values()]
+                observers.setdefault((family, finding.place), []).append(root)
+    return [
+        replace(_best(seen), fix=_agreed_fix(survey, list(zip(observers[key], seen, strict=True))))
+        for key, seen in candidates.items()
+    ]
 
 
 def _best(observations: list[Observation]) -> Finding:
-    best = min(
+    return min(
         observations, key=lambda o: (-CONFIDENCE_RANK[o.finding.confidence], o.depth)
     ).finding
-    # A fix has to suit every way of getting there.
-    return best if all(o.finding.fix == best.fix for o in observations) else replace(best, fix=None)
+
+
+def _agreed_fix(survey: Survey, views: list[tuple[Root, Observation]]) -> Fix | None:
+    """A fix has to suit every way of getting there."""
+    code = views[0][1].finding.code
+    if code == "DET203":
+        # Only a program shows what follows the statement.
+        views = [view for view in views if view[0].entry.is_program]
+    fixes = {observation.finding.fix for _, observation in views}
+    fix = fixes.pop() if len(fixes) == 1 else None
+    if fix is None or not code.startswith("DET2"):
+        return fix
+    # Any other user of the file may train the model that the fix switches.
+    importers = survey.importers_of(fix.place.path)
+    if code == "DET203":
+        importers -= {path for root, _ in views for path in survey.closure(root.entry.path)}
+    return None if importers else fix
 
 
 def reachers_of(roots: list[Root]) -> dict[str, list[Root]]:

@@ -79,6 +79,11 @@ class Survey:
             self._closures[path] = _reachable(path, self.imports_of)
         return self._closures[path]
 
+    def importers_of(self, path: str) -> set[str]:
+        """The other files that import a file, directly or not."""
+        others = self.indexes if path in self.imported else ()
+        return {other for other in others if other != path and path in self.closure(other)}
+
     @cached_property
     def imported(self) -> set[str]:
         return {imported for path in self.indexes for imported in self.imports_of(path)}

@@ -183,6 +183,10 @@ def child_of(owner: Holder, name: str, key: object = None) -> Unknown:
 
 
 def write(run: Run, owner: Value, name: str, value: Value, site: Site) -> None:
+    if isinstance(owner, External | Function) or (
+        isinstance(owner, Unknown) and not owner.is_module
+    ):
+        run.custody.hand_over([value])
     if isinstance(owner, Gated):
 
         def on_one(one: Value) -> Value:

@@ -106,6 +106,7 @@ def _call_text_method(receiver: Const, name: str, arguments: Arguments) -> Value
 def call_unseen(run: Run, name: str, arguments: Arguments, site: Site | None) -> Unknown:
     """A call of code that is not followed, which may do anything to what it is given."""
     values = arguments.values()
+    run.custody.hand_over(values)
     switching.escape(run, values, name)
     memory.note_filled(values)
     outputs.note_handed_over(run, values, name, site)

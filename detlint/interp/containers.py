@@ -262,6 +262,8 @@ def write_item(run: Run, owner: Value, index: Value, value: Value, site: Site) -
             if isinstance(index, Const) and isinstance(every, Unknown) and one.kind is None:
                 _unknown_item(one, index)
                 run.write(every.cells, ("item", index.value), value)
+        if held is None:
+            run.custody.hand_over([index, value])
         if not isinstance(one, Collection):
             outputs.note_escaped([value])
 

@@ -74,12 +74,19 @@ def _decorate(run: Run, function: Value, node: ir.Expr) -> Value:
             run, head.name
         )
         if not is_switch and not op_rows.is_deferred(run, head.name):
-            return function
+            return function if "harmless" in roles else _wrapped(run, function)
     elif not isinstance(head, Scoped) and not _may_switch(run, head):
-        return function
+        return _wrapped(run, function)
     decorator = expressions.evaluate(run, node)
     result = calls.call(run, decorator, Arguments([function]), run.site(node))
-    return result if isinstance(result, Function | Partial | Instance) else function
+    return result if isinstance(result, Function | Partial | Instance) else _wrapped(run, function)
+
+
+def _wrapped(run: Run, function: Value) -> Value:
+    run.custody.hand_over([function])
+    if isinstance(function, Function):
+        function.is_wrapped = True
+    return function
 
 
 def _may_switch(run: Run, decorator: Value) -> bool:

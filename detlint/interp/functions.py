@@ -88,10 +88,12 @@ def invoke(
     on_yield: Callable[[Value], None] | None = None,
 ) -> Value:
     """Runs a function's body. `site` is None for the entry itself."""
+    given = arguments
     if function.receiver is not None:
         arguments = arguments.with_positional([function.receiver, *arguments.positional])
     node = definitions.definition_of(function)
     if node is None or (site is not None and not _has_room(run, function)):
+        run.custody.hand_over([function])
         return calls.call_unseen(run, function.name, arguments, site)
     receiver = arguments.positional[0] if arguments.positional else None
     if function.owner is None or function.kind == "staticmethod":
@@ -99,6 +101,7 @@ def invoke(
     scope = function.scope
     frame = Frame(scope.file, function.qualified_name, scope, function.chunk, function=function)
     frame.receiver, frame.call, frame.on_yield = receiver, site, on_yield
+    frame.arguments = given
     frame.is_forward = is_forward or (function.name == "forward" and frame.module is not None)
     frame.gradients_at_call = run.switches[GRADIENTS]
     if on_yield is None and _is_repetition(run, frame, arguments):
@@ -127,7 +130,11 @@ def invoke(
         return calls.call_unseen(run, function.name, arguments, site)
     for settings in reversed(previous):
         switch_state.restore(run, settings)
-    return containers.some(run, frame.yielded) if node.is_generator else result
+    result = containers.some(run, frame.yielded) if node.is_generator else result
+    if run.custody.is_kept:
+        run.custody.returned.setdefault(id(node), []).append(result)
+        run.custody.hand_over([*arguments.values(), result] if function.is_wrapped else ())
+    return result
 
 
 def _has_room(run: Run, function: Function) -> bool:

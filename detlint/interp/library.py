@@ -49,6 +49,8 @@ def call_library(run: Run, callee: External, arguments: Arguments, site: Site) -
     if receiver is not None:
         arguments = arguments.with_positional([receiver, *arguments.positional])
     call = LibraryCall(run.catalog, name, arguments, site, receiver is not None)
+    if run.custody.is_kept and not _keeps_models_in_sight(run, call, receiver):
+        run.custody.hand_over(arguments.values())
     for listener in run.hooks["calling"]:
         listener.calling(call)
     result = _perform(run, call, receiver)
@@ -62,6 +64,18 @@ def call_library(run: Run, callee: External, arguments: Arguments, site: Site) -
     for listener in run.hooks["called"]:
         listener.called(call, result)
     return result
+
+
+def _keeps_models_in_sight(run: Run, call: LibraryCall, receiver: Value | None) -> bool:
+    """Whether all that a call can do with a model is described, here or in the catalog."""
+    if call.name in python_functions.FUNCTIONS or call.name.startswith("torch.Tensor."):
+        return True
+    if isinstance(receiver, Holder) and call.name.startswith("torch.nn."):
+        return True
+    return bool(call.roles & {"container", "export"}) or any(
+        entry.returns != "each" and entry.mode is None and not entry.adds_layers
+        for entry in run.catalog.find(Wrapper, call.name)
+    )
 
 
 def _perform(run: Run, call: LibraryCall, receiver: Value | None) -> Value:
@@ -80,6 +94,7 @@ def _initialize_base(run: Run, instance: Instance, call: LibraryCall) -> None:
         layers.initialize_layer(run, instance, call)
     elif run.catalog.knows(call.name, exactly=True):
         switch_state.note_call(run, call)
+        run.custody.hand_over(call.arguments.values())
         for name, value in call.given.items():
             run.write(instance.cells, name, value)
     else:
@@ -169,6 +184,7 @@ def _note_roles(run: Run, call: LibraryCall) -> None:
         for source in sources_of(values):
             source.is_compared |= "compares" in roles
             source.is_measured_for_spread |= "spread" in roles
+    run.custody.shows_variables |= "shows-variables" in roles
     if "gpu" in roles:
         facts.gpu_use = facts.gpu_use or call.site
     if "optimizer" in roles:
@@ -184,4 +200,6 @@ def _note_export(run: Run, call: LibraryCall) -> None:
     for value in leaves(call.argument("input")):
         model = value.receiver if isinstance(value, Function) else value
         if isinstance(model, Holder) and switching.may_be_model(run, model):
-            model_calls.record(run, model, call.site, name, is_export=True)
+            first = node.arguments[0].value if node and node.arguments else None
+            spelt = model_calls.spelling_of(run, model, first)
+            model_calls.record(run, model, call.site, name, spelt, is_export=True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import builtins
 
-from detlint.domains.common.journal import Facts
 from detlint.index.layout import dotted_name
 from detlint.index.project import SourceFile
 from detlint.interp import attributes, containers, definitions, statements
@@ -138,11 +137,9 @@ def _finish_variable(run: Run, scope: Frame, name: str, binders: list[Chunk]) ->
 
 
 def _run_quietly(run: Run, scope: Frame, chunk: Chunk) -> None:
-    """Runs a chunk for its names alone. Out of its order, it is no evidence for a finding."""
-    evidence = run.facts, run.reached, run.unused, run.is_quiet
-    run.facts, run.reached, run.unused, run.is_quiet = Facts(), {}, {}, True
-    run_chunk(run, scope, chunk)
-    run.facts, run.reached, run.unused, run.is_quiet = evidence
+    """Runs a chunk for its names alone."""
+    with run.quietly():
+        run_chunk(run, scope, chunk)
     run.live = True
 
 

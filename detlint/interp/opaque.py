@@ -25,6 +25,10 @@ from detlint.state.values import (
 def call_unknown(run: Run, callee: Unknown, arguments: Arguments, site: Site) -> Value:
     if callee.maker and run.catalog.knows(method := f"{callee.maker}.__call__", exactly=True):
         return library.call_library(run, External(method, callee), arguments, site)
+    run.custody.hand_over(arguments.values())
+    if not callee.is_module and not run.catalog.suggests("forward", callee.label):
+        # It may be a method, which has its object.
+        run.custody.hand_over([callee])
     if switching.may_be_model(run, callee) and arguments.values():
         return model_calls.call_model(run, callee, arguments, site)
     result = calls.call_unseen(run, callee.label, arguments, site)
@@ -46,6 +50,7 @@ def call_unknown_method(
     spelling = _library_method(run, receiver, name, arguments)
     if spelling is not None:
         return library.call_library(run, External(spelling, receiver), arguments, site)
+    run.custody.hand_over(arguments.values())
     if receiver.kind in ("array", "plain"):
         return tensors.plain_method(run, receiver, name, arguments)
     handled = _container_method(run, receiver, name, arguments, site)

@@ -89,6 +89,7 @@ def apply_annotation(
     annotated = _annotated_type(run, frame or run.frame, annotation)
     if not isinstance(annotated, External):
         return
+    value.annotation = annotated.name
     roles = run.catalog.roles(annotated.name)
     if "tensor-type" in roles:
         described = run.catalog.find(Result, annotated.name)[0]

@@ -218,6 +218,7 @@ def _getattr(run: Run, arguments: Arguments, site: Site) -> Value:
         return attributes.read(run, owner, name, site)
     if isinstance(owner, External):
         return attributes.library_attribute(run, owner, "<any>")
+    run.custody.hand_over([owner])
     if isinstance(owner, Instance) and not owner.is_module:
         # Code that reaches its models by name may switch any of them.
         instances.materialize(run, owner)

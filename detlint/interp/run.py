@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from detlint.domains.common.journal import DeferredOp, Facts
 from detlint.index.layout import in_test_location
+from detlint.interp.custody import Custody
 from detlint.interp.events import by_hook, listener_classes
 from detlint.state.formulas import Atom, Formula, Formulas, Truth, consequences, decide
 from detlint.state.history import MISSING, Cells, History, Step, changes, diverging_steps
@@ -16,6 +17,7 @@ from detlint.state.joins import join
 from detlint.state.values import (
     NONE,
     TRUE,
+    Arguments,
     Class,
     Function,
     Gated,
@@ -67,6 +69,7 @@ class Frame:
     cls: Class | None = None
     receiver: Value | None = None
     call: Site | None = None
+    arguments: Arguments | None = None
     cells: Cells = field(default_factory=Cells)
     declared: dict[str, str] = field(default_factory=dict)
     exits: list[Exit] = field(default_factory=list)
@@ -100,6 +103,7 @@ class Run:
         # The object whose method the entry is.
         self.subject: Instance | None = None
         self.facts = Facts()
+        self.custody = Custody(is_kept=entry.is_program)
         self.history = History()
         self.formulas = Formulas()
         self.assumed = Cells()
@@ -136,6 +140,8 @@ class Run:
 
     def write(self, cells: Cells, key: Hashable, value: object) -> None:
         self.history.write(cells, key, value)
+        if self.custody.is_kept:
+            self.custody.written.append((cells, key, value))
 
     def here(self, value: Value = NONE) -> Path:
         return Path(self.history.now, value)
@@ -222,6 +228,14 @@ class Run:
             yield
         finally:
             self.stack.pop()
+
+    @contextmanager
+    def quietly(self) -> Iterator[None]:
+        """Runs code out of its order, so that it is no evidence for a finding."""
+        evidence = self.facts, self.reached, self.unused, self.is_quiet
+        self.facts, self.reached, self.unused, self.is_quiet = Facts(), {}, {}, True
+        yield
+        self.facts, self.reached, self.unused, self.is_quiet = evidence
 
     @contextmanager
     def in_the_past(self) -> Iterator[None]:

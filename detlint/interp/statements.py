@@ -16,6 +16,7 @@ from detlint.interp import (
     names,
     parameters,
 )
+from detlint.interp.custody import Binding
 from detlint.interp.run import Exit, Run
 from detlint.state.formulas import decide
 from detlint.state.values import NONE, Collection, Site, Unknown, Value, sources_of
@@ -27,6 +28,7 @@ def execute(run: Run, block: list[ir.Stmt]) -> None:
         if not run.live:
             return
         run.steps_left -= 1
+        run.custody.executed.add(id(statement))
         _EXECUTORS[type(statement)](run, statement)
 
 
@@ -74,6 +76,8 @@ def _assign(run: Run, node: ir.Assign) -> None:
     value = expressions.evaluate(run, node.value)
     if node.annotation and isinstance(value, Unknown) and value.kind is None:
         parameters.apply_annotation(run, value, node.annotation)
+    if run.custody.is_kept and isinstance(node.value, ir.Call):
+        run.custody.bindings.append(Binding(node, value, tuple(run.stack)))
     for target in node.targets:
         assign(run, target, value, run.site(node))
 

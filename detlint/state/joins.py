@@ -60,6 +60,7 @@ def blend(values: list[Value]) -> Unknown:
             modules += value.candidates
             result.allocations += tuple(a for a in value.allocations if a not in result.allocations)
     result.candidates = tuple(dict.fromkeys(modules))[:MOST_ITEMS]
+    result.blended = tuple(o for o in options if not isinstance(o, Const) and not _is_data(o))
     return result
 
 

@@ -141,6 +141,10 @@ class Unknown(Holder):
     depends_on_mode = "maybe"
     # Modules that it may be, when there were too many to tell apart.
     candidates: tuple[Holder, ...] = ()
+    # All that it may be, apart from tensors and constants.
+    blended: tuple[Value, ...] = ()
+    # The library class that it is declared to be.
+    annotation = ""
 
     def __init__(self, **facts: Any) -> None:
         self.__dict__ = facts
@@ -181,6 +185,8 @@ class Function(Value):
     # From a decorator: `staticmethod`, `classmethod`, `property` or `contextmanager`.
     kind: str = ""
     managers: tuple[Scoped, ...] = ()
+    # A decorator that is not followed has it, and sees its arguments and results.
+    is_wrapped: bool = False
 
     @property
     def is_nested(self) -> bool:

@@ -62,6 +62,7 @@ class Editor:
             "call": self._call,
             "wrap": self._wrap,
             "replace": self._replace,
+            "respell": lambda string, new: self._respell(string, fix.old, new),
             "insert-after": self._insert_after,
         }
         wanted = (fix.place[1:3], fix.place[3:5])
@@ -116,6 +117,14 @@ class Editor:
 
     def _replace(self, old: cst.BaseExpression, new: str) -> list[Edit]:
         return [Edit(self._start(old), self._end(old), new)]
+
+    def _respell(self, string: cst.BaseExpression, old: str, new: str) -> list[Edit]:
+        (first, start), (last, end) = self._start(string), self._end(string)
+        for line in range(first, last + 1):
+            within = (start - 1 if line == first else 0), (end - 1 if line == last else None)
+            if column := self._lines[line - 1].find(old, *within) + 1:
+                return [Edit((line, column), (line, column + len(old)), new)]
+        raise UnsafeFixError(f"the string does not spell `{old}` in one piece")
 
     def _insert_after(self, expression: cst.BaseExpression, statement: str) -> list[Edit]:
         node: cst.CSTNode = expression

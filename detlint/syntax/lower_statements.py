@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import libcst as cst
@@ -138,7 +138,9 @@ class StatementLowerer(ExpressionLowerer):
                 # What is left of the pattern, such as `_` or `[]`, is not the body's first token.
                 self.cursor.take(":")
             tests.append(test)
-            bodies.append(self.suite(case.body))
+            captures = set(_captures(case.pattern))
+            captured = [part for part in parts if isinstance(part, ir.Name) and part.id in captures]
+            bodies.append(_bind_unknown(captured) + self.suite(case.body))
         hold = ir.Assign(subject.start, subject.end, [held], subject, None)
         return [hold, ir.If(start, self.cursor.position, tests, [*bodies, []])]
 
@@ -171,8 +173,8 @@ class StatementLowerer(ExpressionLowerer):
         handlers = []
         for handler in node.handlers:
             self.optional(handler.type)
-            self.optional(handler.name.name if handler.name else None)
-            handlers.append(self.suite(handler.body))
+            caught = self.optional(handler.name.name if handler.name else None)
+            handlers.append(_bind_unknown([caught] if caught else []) + self.suite(handler.body))
         orelse, final = self.suite(node.orelse), self.suite(node.finalbody)
         return [ir.Try(start, self.cursor.position, body, handlers, orelse, final)]
 
@@ -214,6 +216,19 @@ def names_bound_by(target: ir.Expr) -> list[str]:
     if isinstance(target, ir.Sequence):
         return [name for item in target.items for name in names_bound_by(item)]
     return [target.id] if isinstance(target, ir.Name) else []
+
+
+def _bind_unknown(names: Sequence[ir.Expr]) -> Block:
+    return [ir.Assign(n.start, n.end, [n], ir.Opaque(n.end, n.end, []), None) for n in names]
+
+
+def _captures(pattern: cst.CSTNode) -> Iterator[str]:
+    if isinstance(pattern, cst.MatchAs | cst.MatchStar) and pattern.name:
+        yield pattern.name.value
+    elif isinstance(pattern, cst.MatchMapping) and pattern.rest:
+        yield pattern.rest.value
+    for child in pattern.children:
+        yield from _captures(child)
 
 
 def _pattern_test(

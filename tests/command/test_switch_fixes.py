@@ -12,13 +12,8 @@ FLAGS = 'os.environ["XLA_FLAGS"] = "--xla_dump_to=x --xla_gpu_{}_ops"'
         ("cudnn.determinstic = True  # why", "cudnn.deterministic = True  # why"),
         ("torch.backends.cudnn.benchmarks = False", "torch.backends.cudnn.benchmark = False"),
         ("torch.use_deterministic_algorithm(True)", "torch.use_deterministic_algorithms(True)"),
-        ("torch.use_deterministic_algorithms", "torch.use_deterministic_algorithms(True)"),
         ("tf.config.enable_op_determinism()", "tf.config.experimental.enable_op_determinism()"),
-        (
-            "tf.config.experimental.enable_op_determinism",
-            "tf.config.experimental.enable_op_determinism()",
-        ),
-        ("os.environ['TF_DETERMINISTIC_OP'] = '1'", "os.environ['TF_DETERMINISTIC_OPS'] = '1'"),
+        ("os.environ['TF_CUDNN_DETERMINISM'] = '1'", "os.environ['TF_CUDNN_DETERMINISTIC'] = '1'"),
         (FLAGS.format("determinstic"), FLAGS.format("deterministic")),
     ],
 )
@@ -32,12 +27,13 @@ def test_a_switch_is_corrected(project, before, after):
     "line",
     [
         "torch.manual_seed",
+        "tf.config.experimental.enable_op_determinism",
         "torch.set_deterministic = True",
         "torch.backends.mps.deterministic = True",
         "os.environ['PYTHON_HASH_SEED'] = '0'",
     ],
 )
-def test_no_fix_is_offered_where_a_new_name_would_not_cure_it(project, line):
+def test_no_fix_is_offered_where_a_new_name_would_not_cure_it_or_could_raise(project, line):
     project.write({"main.py": f"{HEAD}{line}\nprint()\n"})
     assert [found["fixable"] for found in project.findings("--select", "DET402")] == [False]
 

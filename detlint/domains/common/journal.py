@@ -48,6 +48,10 @@ class ModelCall:
     # In a loop that gives it the same input every time.
     is_repeated: bool = False
     is_discarded: bool = False
+    # Code that gives the model at `site`, if there is any that can be written a second time.
+    spelling: str | None = None
+    # The uncalled switches that would have decided its mode.
+    after_idle: frozenset[Site] = frozenset()
     # The words of the function or top-level statement that holds it.
     nearby_words: frozenset[str] = frozenset()
     # The assumptions of each path on which the output reaches a backward pass.
@@ -134,6 +138,10 @@ class IdleSwitch(NamedTuple):
     site: Site
     expression: Site
     receiver: Site
+    # `eval`, `train` or `training`, and code for the model, as in `ModelCall`.
+    method: str
+    spelling: str | None
+    stack: tuple[Frame, ...]
     model: Holder
     assigned: Value | None
     layers: list[ModeLayer]

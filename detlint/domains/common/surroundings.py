@@ -19,10 +19,10 @@ def walk(nodes: Iterable[object]) -> Iterator[ir.Node]:
             pending += node
         elif isinstance(node, ir.Node):
             yield node
-            pending += _fields(node)
+            pending += parts_of(node)
 
 
-def _fields(node: ir.Node) -> list[object]:
+def parts_of(node: ir.Node) -> list[object]:
     names: tuple[str, ...] = node.__match_args__
     return [getattr(node, name) for name in names[2:]]
 
@@ -41,7 +41,7 @@ def statements_around(frame: Frame, site: Site) -> list[ir.Stmt]:
             pending += node
         elif isinstance(node, ir.Stmt) and node.start <= site.start < node.end:
             found.append(node)
-            pending = _fields(node)
+            pending = parts_of(node)
     return found
 
 

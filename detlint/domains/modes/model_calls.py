@@ -10,7 +10,7 @@ from detlint.domains.common.journal import Exposure, FreshLayer, ModeLayer, Mode
 from detlint.domains.gradients import outputs
 from detlint.domains.modes import layers, switching
 from detlint.domains.ops import memory, op_rows, tensors
-from detlint.interp import calls, containers, definitions, functions, instances
+from detlint.interp import bindings, calls, containers, definitions, functions, instances, names
 from detlint.interp.run import GRADIENTS, Frame, Run
 from detlint.state.formulas import needs_training
 from detlint.state.values import (
@@ -25,7 +25,9 @@ from detlint.state.values import (
     Value,
     cases,
     derived,
+    leaves,
 )
+from detlint.syntax import ir
 
 _RECEIVER = re.compile(r"(.+?)\.\w+\(")
 
@@ -34,7 +36,9 @@ def call_model(
     run: Run, model: Holder, arguments: Arguments, site: Site, method: str = "forward"
 ) -> Value:
     _note_fresh_layer(run, model, site)
-    call = record(run, model, site, _name(arguments, site).removesuffix(f".{method}"))
+    name = _name(arguments, site).removesuffix(f".{method}")
+    callee = arguments.node.function if arguments.node else None
+    call = record(run, model, site, name, spelling_of(run, model, callee, method))
     switches_before = len(run.facts.switched)
     result = run_forward(run, model, arguments, site)
     if call and (switched := set(run.facts.switched[switches_before:])):
@@ -96,8 +100,26 @@ def _name(arguments: Arguments, site: Site) -> str:
     return site.at(arguments.node.function).code
 
 
+def spelling_of(run: Run, model: Holder, node: ir.Expr | None, method: str = "") -> str | None:
+    """Code that gives the model, from an expression that gives it or one of its methods."""
+    # `model.generate` and `model.encoder` look alike, and switching their owner suits both.
+    may_be_method = (
+        isinstance(model, Unknown)
+        and not model.is_module
+        and model.owner is not None
+        and run.catalog.suggests("forward", model.label)
+        and switching.may_be_model(run, model.owner)
+    )
+    if isinstance(node, ir.Attribute):
+        is_method = may_be_method or node.name in (method, "forward", "__call__")
+        return bindings.spelling(node.value if is_method else node)
+    if isinstance(node, ir.Name) and model not in leaves(names.look_up(run, run.frame, node.id)):
+        return None
+    return None if node is None or may_be_method else bindings.spelling(node)
+
+
 def record(
-    run: Run, model: Holder, site: Site, name: str, is_export: bool = False
+    run: Run, model: Holder, site: Site, name: str, spelling: str | None, is_export: bool = False
 ) -> ModelCall | None:
     if not run.entry.follows_modes:
         return None
@@ -111,6 +133,7 @@ def record(
     if not exposures:
         return None
     call = ModelCall(site, name, model, stack, exposures, is_export, bool(forwards))
+    call.spelling, call.after_idle = spelling, switching.idle_switches_on(run, model)
     call.is_repeated = _is_repeated(run.frame, site)
     call.nearby_words = run.frame.chunk.words if run.frame.chunk else frozenset()
     outer = next((i for i, frame in enumerate(stack) if frame.module and frame.call), None)
@@ -135,6 +158,11 @@ def _blame_the_method_call(run: Run, call: ModelCall, index: int) -> None:
     if call.model in switching.submodules(run, frame.module, materializing=False):
         receiver = _RECEIVER.match(frame.call.code)
         call.site, call.name = frame.call, receiver[1] if receiver else frame.call.code
+        node = frame.arguments.node if frame.arguments else None
+        callee = node.function if node else None
+        call.spelling = (
+            bindings.spelling(callee.value) if isinstance(callee, ir.Attribute) else None
+        )
         call.model, call.stack = frame.module, call.stack[:index]
         call.is_repeated = _is_repeated(call.stack[-1], call.site)
 

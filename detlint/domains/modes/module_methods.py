@@ -112,6 +112,12 @@ def _parameters(run: Run, module: Holder, arguments: Arguments, call: LibraryCal
     return containers.some(run, [weights])
 
 
+def _state_dict(run: Run, module: Holder, arguments: Arguments, call: LibraryCall) -> Value:
+    weights = Unknown()
+    weights.cells[OWNER] = module
+    return weights
+
+
 def _allocations_in(run: Run, module: Holder) -> tuple[Allocation, ...]:
     unfilled = [one for one in run.facts.allocations if one.holder and not one.is_filled]
     parts = switching.submodules(run, module, materializing=False) if unfilled else []
@@ -163,6 +169,7 @@ def _apply(run: Run, module: Holder, arguments: Arguments, call: LibraryCall) ->
         if isinstance(function, Function):
             calls.call(run, function, Arguments([part]), call.site)
         else:
+            run.custody.hand_over([part])
             memory.note_filled([part])
     run.selecting -= 1
     return module
@@ -191,6 +198,7 @@ _HANDLERS: dict[str, Callable[[Run, Holder, Arguments, LibraryCall], Value]] = {
     "forward": _forward,
     "__call__": _forward,
     "load_state_dict": _load_state_dict,
+    "state_dict": _state_dict,
     "parameters": _parameters,
     "named_parameters": _parameters,
     "apply": _apply,

@@ -7,16 +7,19 @@ from dataclasses import replace
 
 from detlint.domains.common.journal import IdleSwitch
 from detlint.domains.modes import layers
-from detlint.interp import calls, definitions, instances
-from detlint.interp.run import Run
+from detlint.interp import bindings, calls, definitions, instances
+from detlint.interp.custody import ModeRead
+from detlint.interp.run import GRADIENTS, Run
 from detlint.interp.truth import truth_of
 from detlint.state.formulas import Assumed, decide
 from detlint.state.joins import join
 from detlint.state.values import (
+    FALSE,
     INHERIT,
     ITEMS,
     MODE,
     NONE,
+    TRUE,
     UNKNOWN_MODE,
     Arguments,
     Const,
@@ -29,6 +32,7 @@ from detlint.state.values import (
     Unknown,
     Value,
     cases,
+    constant,
     contents,
     leaves,
 )
@@ -82,6 +86,10 @@ def training_flag(run: Run, module: Holder) -> Value:
         atom = run.formulas.atom(mode, "training", about_training=True)
         return Gated(atom, Const(True, restores=mode), Const(False, restores=mode), 2)
 
+    if run.custody.is_kept and not run.is_quiet:
+        gradients = constant(run.switches[GRADIENTS]) is not False
+        read = ModeRead(module, tuple(run.stack), gradients, idle_switches_on(run, module))
+        run.custody.mode_reads.append(read)
     return flag(current_mode(module))
 
 
@@ -200,6 +208,8 @@ def _set(run: Run, module: Holder, mode: Value) -> None:
     module.cells.setdefault(MODE, UNKNOWN_MODE)
     run.write(module.cells, MODE, mode)
     run.facts.switched.append(module)
+    for key in [key for key in run.custody.idle if key[0] is module]:
+        run.write(run.custody.idle, key, FALSE)
     if isinstance(module, Unknown):
         # It is one of several modules, and there is no telling which was switched.
         for candidate in module.candidates:
@@ -247,4 +257,26 @@ def note_idle_switch(
         if isinstance(model, Holder) and may_be_model(run, model):
             found = layers.mode_layers(run, model) if assigned else []
             places = site, site.at(node), site.at(node.value)
-            run.facts.idle_switches.append(IdleSwitch(*places, model, assigned, found))
+            code = node.name, bindings.spelling(node.value), tuple(run.stack)
+            run.facts.idle_switches.append(IdleSwitch(*places, *code, model, assigned, found))
+            if assigned is None and run.custody.is_kept:
+                for part in submodules(run, model, materializing=False):
+                    run.custody.idle.setdefault((part, site), FALSE)
+                    run.write(run.custody.idle, (part, site), TRUE)
+
+
+def idle_switches_on(run: Run, model: Holder) -> frozenset[Site]:
+    """The uncalled switches that may be the last that a model, or a part of it, has had."""
+    if not run.custody.idle:
+        return frozenset()
+    wholes = (model, *getattr(model, "candidates", ()))
+    parts = {part for whole in wholes for part in submodules(run, whole, materializing=False)}
+    owner = model.owner
+    while owner is not None and owner not in parts:
+        parts.add(owner)
+        owner = owner.owner
+    return frozenset(
+        site
+        for (part, site), state in run.custody.idle.items()
+        if part in parts and any(constant(one, True) for one, _ in cases(state, run.assumed))
+    )

@@ -57,6 +57,8 @@ class Order:
     holds: tuple[Value, ...] = ()
     names: str = ""
     holds_paths: bool = False
+    # False in `map(os.listdir, folders)`, where the call at `site` is that of `map`.
+    is_called_here: bool = False
 
 
 class Decision(NamedTuple):
@@ -159,6 +161,7 @@ class Orders(Listener):
     def _note_source(self, entry: Unordered, call: LibraryCall, result: Value) -> None:
         run, given = self.run, call.arguments.values()
         order = Order(entry.order, call.site, spelt(call), tuple(run.stack), call.name)
+        order.is_called_here = call.arguments.node is not None
         if entry.order == "workers":
             if not entry.fixed_by or set(switch_state.possible_values(run, entry.fixed_by)) == {0}:
                 self.decisions.append(Decision(order, "batches", call.site))

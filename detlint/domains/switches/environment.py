@@ -110,6 +110,7 @@ class Environment(Listener):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self.assignments: list[Assignment] = []
+        self.names_read: set[object] = set()
         # Objects, such as data sets, that read a variable when a loop goes through them.
         self._iterables: dict[Value, Reader] = {}
         # Each variable's text, and the call that cached it, on the current path.
@@ -198,6 +199,7 @@ class Environment(Listener):
             self._iterables[result] = reader
 
     def _note_earlier(self, key: Value, result: Value) -> None:
+        self.names_read.add(constant(key))
         variable = variables_in(self.run.catalog).get(constant(key))
         if variable and variable.flags:
             self._flags.note(result, EARLIER)

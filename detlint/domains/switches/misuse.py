@@ -7,13 +7,15 @@ from difflib import get_close_matches
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from detlint.base.finding import Confidence, Fix
+from detlint.base.finding import Confidence
 from detlint.catalog import Catalog
 from detlint.catalog.schema import ALWAYS, version_key
 from detlint.catalog.schema_switches import Misnomer, Namespace, Switch, Usage
 from detlint.catalog.switch_names import is_attribute, is_function, meant_by
 from detlint.domains.common import conditions
+from detlint.domains.common.surroundings import statements_around
 from detlint.domains.switches.changes import switch_kinds
+from detlint.interp import bindings
 from detlint.interp.events import Listener
 from detlint.state.formulas import atoms
 from detlint.state.values import (
@@ -26,7 +28,9 @@ from detlint.state.values import (
     Value,
     cases,
     constant,
+    leaves,
 )
+from detlint.syntax import ir
 
 if TYPE_CHECKING:
     from detlint.interp.library_call import LibraryCall
@@ -36,7 +40,6 @@ if TYPE_CHECKING:
 # Loose enough for the misspellings of seed, deterministic and benchmark.
 _STEMS = r"(?i:seed|det[a-z]{0,6}i[a-z]{0,2}(?:s|t)|be?n[a-z]{1,3}ma)"
 _HAS_STEM = re.compile(_STEMS)
-_DOTTED = re.compile(r"[\w.]+")
 _COMPARISON = re.compile(r"([\w.]+) *== *(\w+)")
 _EXPECTS_FAILURE = frozenset({"AttributeError", "raises(", "self.assertRaises("})
 
@@ -48,7 +51,10 @@ class Misuse(NamedTuple):
     message: str
     help: str
     confidence: Confidence
-    fix: Fix | None
+    # The real name, if `subject` is a mistake for one that takes what the code gives it.
+    meant: str = ""
+    # An earlier release had `subject`.
+    was_real: bool = False
 
 
 @cache
@@ -91,6 +97,7 @@ class SwitchMisuse(Listener):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self.misuses: dict[Site, Misuse] = {}
+        self.names_read: set[str] = set()
         self._last_read: tuple[External, Site] | None = None
 
     @classmethod
@@ -111,7 +118,7 @@ class SwitchMisuse(Listener):
         if not _is_of_interest(catalog, call.name):
             return
         if meant := meant_by(catalog, call.name):
-            self._misspelt(call.name, meant, call.site, assigned=None)
+            self._misspelt(call.name, meant, call.site, None, call.arguments)
         elif not self._has_wrong_arguments(call):
             for usage in catalog.find(Usage, call.name):
                 if usage.parameter in call.given or (usage.parameter == "input" and call.given):
@@ -136,15 +143,16 @@ class SwitchMisuse(Listener):
                 self._check_value(usage, dotted, value, site)
         elif meant := meant_by(catalog, dotted):
             if is_attribute(catalog, meant) or self._is_setting(value):
-                self._misspelt(dotted, meant, site, value)
+                self._misspelt(dotted, meant, site, value, Arguments([value]))
         elif is_function(catalog, dotted) and self._is_setting(value):
-            given = site.code.partition("=")[2].strip()
+            given = self._code_of_value(site)
             message = f"this replaces `{_short(dotted)}` instead of calling it, so nothing is set"
             self._add(site, dotted, message, f"call it: `{self._replacement(dotted)}({given})`")
 
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
         if isinstance(owner, External):
             self._last_read = owner, site
+            self.names_read.add(f"{owner.name}.{key}" if isinstance(key, str) else "")
 
     def discarded(self, value: Value, site: Site) -> None:
         catalog = self.run.catalog
@@ -157,6 +165,14 @@ class SwitchMisuse(Listener):
             if match and is_attribute(catalog, dotted):
                 message = f"this compares `{match[1]}` and drops the answer, so nothing is set"
                 self._add(site, dotted, message, f"assign to it: `{match[1]} = {match[2]}`")
+
+    def _code_of_value(self, site: Site) -> str:
+        """What the assignment at `site` assigns, if that is short enough to repeat."""
+        statement = next(reversed(statements_around(self.run.frame, site)), None)
+        node = statement.value if isinstance(statement, ir.Assign) else None
+        if isinstance(node, ir.Constant):
+            return repr(node.value)
+        return (node and bindings.spelling(node)) or "..."
 
     def _is_setting(self, value: Value) -> bool:
         """Whether a value is a flag or a seed, and not a test's or a shim's stand-in function."""
@@ -181,18 +197,13 @@ class SwitchMisuse(Listener):
         usual = next(
             (u.usual for u in self.run.catalog.find(Usage, name) if u.usual is not None), None
         )
-        fix = None
-        if usual is not None and _DOTTED.fullmatch(site.code):
-            fix = (
-                Fix("replace", site.place, f"{site.code}({usual})")
-                if usual
-                else Fix("call", site.place)
-            )
         message = f"`{site.code}` is not called, so nothing is set"
-        advice = f"call it: `{site.code}({'...' if usual is None else usual})`"
-        self._add(site, name, message, advice, fix=fix)
+        advice = f"call it: `{_short(name)}({'...' if usual is None else usual})`"
+        self._add(site, name, message, advice)
 
-    def _misspelt(self, name: str, meant: str, site: Site, assigned: Value | None) -> None:
+    def _misspelt(
+        self, name: str, meant: str, site: Site, assigned: Value | None, given: Arguments
+    ) -> None:
         run, catalog = self.run, self.run.catalog
         removed_in = next((one.removed_in for one in catalog.find(Misnomer, name)), None)
         if removed_in and assigned is None and run.project.torch_version < version_key(removed_in):
@@ -215,7 +226,23 @@ class SwitchMisuse(Listener):
             f"`{_short(name)}` {problem}, so {outcome}",
             advice,
             "low" if is_harmless or (removed_in and checks_release) else "high",
-            _respelling(name, meant, site, assigned is None) if is_same_kind else None,
+            meant=meant if is_same_kind and self._takes(meant, given, assigned is None) else "",
+            was_real=removed_in is not None,
+        )
+
+    def _takes(self, name: str, given: Arguments, is_call: bool) -> bool:
+        """Whether a switch accepts these arguments, or this assigned value."""
+        usage = next(iter(self.run.catalog.find(Usage, name)), None)
+        values = given.positional
+        if usage is None or given.values() != values:
+            return False
+        first = [leaf for value in values[:1] for leaf in leaves(value)]
+        # A wrong call raises already, but a wrong assignment works, so its value must be known.
+        is_known = all(isinstance(v, Const) or getattr(v, "dtype", "") == "bool" for v in first)
+        return (
+            usage.least <= len(values) <= usage.most
+            and (is_call or is_known)
+            and not any(self._is_rejected(usage, value) for value in first)
         )
 
     def _is_beside_the_point(self, meant: str, value: Value) -> bool:
@@ -290,29 +317,18 @@ class SwitchMisuse(Listener):
         message: str,
         advice: str,
         confidence: Confidence = "high",
-        fix: Fix | None = None,
         code: str = "DET402",
+        meant: str = "",
+        was_real: bool = False,
     ) -> None:
         if self.run.is_quiet:
             return
         if not _EXPECTS_FAILURE.isdisjoint(self._words()):
             confidence = "low"
-        self.misuses.setdefault(site, Misuse(code, site, subject, message, advice, confidence, fix))
-
-
-def _respelling(name: str, meant: str, site: Site, may_move: bool) -> Fix | None:
-    """Corrects the dotted name that the code at `site` starts with."""
-    match = _DOTTED.match(site.file.text.code, site.start, site.end)
-    written, wrong, right = match[0].split(".") if match else [], name.split("."), meant.split(".")
-    if match is None or len(written) < 2 or written[-1] != wrong[-1]:
-        return None
-    if wrong[:-1] == right[:-1]:
-        corrected = [*written[:-1], right[-1]]
-    elif may_move and written[1:] == wrong[1:] and "python" not in right:
-        corrected = [written[0], *right[1:]]
-    else:
-        return None
-    return Fix("replace", site._replace(end=match.end()).place, ".".join(corrected))
+        misuse = Misuse(code, site, subject, message, advice, confidence, meant, was_real)
+        # The place may run again, with a value that the real switch rejects.
+        if self.misuses.setdefault(site, misuse).meant != meant:
+            self.misuses[site] = self.misuses[site]._replace(meant="")
 
 
 LISTENER = SwitchMisuse
