@@ -100,6 +100,7 @@ class Case:
             # A file that does not parse would otherwise pass for a clean one.
             codes=self.codes | {"DET001"},
             include_low=include_low,
+            jobs=0,
             torch_version=(int(version[1]), int(version[2])) if version else None,
         )
         return [found for found in find_faults(request) if include_low or found.confidence != "low"]

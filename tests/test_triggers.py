@@ -3,9 +3,8 @@
 import pytest
 
 from detlint.catalog import load_catalog
-from detlint.index.entries import Interest
 from detlint.index.indexing import index_file
-from detlint.triggers.selection import Triggers
+from detlint.triggers.selection import Interest, Triggers
 
 IMPORTS = "import torch\nimport torch.nn.functional as F\n"
 

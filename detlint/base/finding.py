@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 Confidence = Literal["high", "medium", "low"]
 Status = Literal["confirmed", "not-reproduced", "needs-gpu", "not-reached", "inconclusive"]
 
+FixKind = Literal["add-keyword", "guard", "call", "wrap", "replace", "respell", "insert-after"]
 CONFIDENCE_RANK: dict[str, int] = {"low": 0, "medium": 1, "high": 2}
 
 
@@ -47,7 +48,7 @@ class Fix(NamedTuple):
     | `insert-after` | an expression | the statement `text` follows the one it stands in |
     """
 
-    kind: Literal["add-keyword", "guard", "call", "wrap", "replace", "respell", "insert-after"]
+    kind: FixKind
     place: Place
     text: str = ""
     old: str = ""

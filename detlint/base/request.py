@@ -30,4 +30,5 @@ class Request:
     # Contents that stand in for files on disk, such as an editor's buffer.
     overlay: Mapping[str, bytes] = field(default_factory=dict)
     cache_dir: Path | None = None
+    # How many worker processes there may be. With 0 the caller's own process does the work.
     jobs: int = 1

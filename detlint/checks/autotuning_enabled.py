@@ -5,25 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from detlint.base.finding import Confidence
+from detlint.catalog.lookups import switch_kinds
 from detlint.catalog.schema_switches import SwitchKind
 from detlint.checks.story import Step, finding_at
 from detlint.checks.switch_story import is_asked_to_repeat, is_in_a_test, is_left_to_the_user
-from detlint.domains.switches.changes import (
-    Change,
-    SwitchChanges,
-    is_on,
-    site_of,
-    switch_kinds,
-)
-from detlint.index.entries import Observation
-from detlint.interp.events import listener_of
+from detlint.checks.unported import Observation
+from detlint.domains.common.journal import journal
+from detlint.domains.switches.changes import Change, SwitchChanges, is_on, site_of
 from detlint.interp.run import Run
 from detlint.state.formulas import Assumed
-from detlint.state.values import Site, constant
+from detlint.state.sites import Site
+from detlint.state.values import constant
 
 
 def check(run: Run) -> Iterator[Observation]:
-    log = listener_of(run, SwitchChanges)
+    log = run.domain(SwitchChanges)
     for change in log.changes:
         kind = switch_kinds(run.catalog).get(change.name)
         if kind is None or kind.purpose != "autotuning" or not change.value or change.restores:
@@ -42,11 +38,11 @@ def _judge(run: Run, log: SwitchChanges, kind: SwitchKind, change: Change) -> Ob
         steps, context = [(request, "determinism is asked for here")], "that asks for determinism"
     elif not _lasts(log, change, kind, change.site) or _is_harmless(kind, change, change.assumed):
         return None
-    elif run.facts.seedings and (
+    elif journal(run).seedings and (
         is_asked_to_repeat(run, change.assumed) or not any(map(log.is_ever_on, kind.defeats))
     ):
         confidence = "medium" if _claims_to_repeat(run, log, change) else "low"
-        steps, context = [(run.facts.seedings[0], "the seed is set here")], "that sets a seed"
+        steps, context = [(journal(run).seedings[0], "the seed is set here")], "that sets a seed"
     elif not run.entry.is_program and change.site.scope:
         confidence, steps = "low", []
         context = "that calls this and may ask for determinism"

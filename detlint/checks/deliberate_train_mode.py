@@ -6,10 +6,10 @@ import re
 
 from detlint.checks.inference import evaluating_function
 from detlint.checks.story import says_it_is_deliberate
-from detlint.domains.common.journal import Exposure, ModelCall
+from detlint.domains.common.journal import Exposure, ModelCall, journal
 from detlint.interp.run import Run
 from detlint.state.formulas import atoms
-from detlint.state.values import Instance
+from detlint.state.objects import Instance
 
 _LOOP = re.compile(r"\n\s*(?:for|while) ")
 _NEARBY = 300
@@ -49,10 +49,10 @@ def _is_part_of_a_gan(run: Run, call: ModelCall, exposure: Exposure) -> bool:
         return True
     if not is_generator and (evaluating_function(run, call) or not _trains(run, call)):
         return False
-    names = {other.name for other in run.facts.model_calls if other.trained_when}
-    if run.facts.backward_passes:
+    names = {other.name for other in journal(run).model_calls if other.trained_when}
+    if journal(run).backward_passes:
         # A discriminator without a layer that depends on the mode leaves no call behind.
-        names |= {one.cls.name for one in run.facts.instances if one.cls and one.is_module}
+        names |= {one.cls.name for one in journal(run).instances if one.cls and one.is_module}
     return any(suggests("adversary", name) for name in names)
 
 
@@ -98,7 +98,7 @@ def _is_part_of_a_training_step(run: Run, call: ModelCall, exposure: Exposure) -
     suggests, mode = run.catalog.suggests, exposure.mode
     is_switched_here = _is_switched_here(call, exposure)
     if is_switched_here and suggests("training", call.site.scope):
-        if any(_belong_together(run, call, exposure, one) for one in run.facts.model_calls):
+        if any(_belong_together(run, call, exposure, one) for one in journal(run).model_calls):
             return True
     if not (call.trained_when or call.is_nested):
         return False
@@ -133,5 +133,5 @@ def _trains(run: Run, call: ModelCall) -> bool:
         other.model is call.model
         and other.trained_when
         and any(e.gradients for e in other.exposures)
-        for other in run.facts.model_calls
+        for other in journal(run).model_calls
     )

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from detlint.catalog.schema import Op
 from detlint.checks.story import finding_at
+from detlint.checks.unported import Observation
+from detlint.domains.common.journal import journal
 from detlint.domains.generators.seeding import seedings_of
-from detlint.index.entries import Observation
 from detlint.index.layout import in_test_location
 from detlint.interp.run import Run
 
@@ -15,7 +16,7 @@ _TORCH_REQUEST = "call `torch.use_deterministic_algorithms(True)` next to the se
 
 
 def check(run: Run) -> Iterator[Observation]:
-    facts = run.facts
+    facts = journal(run)
     if not (run.entry.is_program and facts.backward_passes and facts.gpu_use):
         return
     used = [(use.row, use.site, use.spelling) for use in facts.op_uses if use.applies is not False]
@@ -49,7 +50,7 @@ def check(run: Run) -> Iterator[Observation]:
 
 def _is_exposed(run: Run, row: Op) -> bool:
     """A switch that the program sets anywhere, even behind an option, counts as asked for."""
-    settings = run.facts.switch_settings
+    settings = journal(run).switch_settings
     asked = any(
         value != 0 for name in (row.switch, *row.fixed_by) for value, _ in settings.get(name, ())
     )

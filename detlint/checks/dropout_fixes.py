@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from detlint.base.finding import Fix
+from detlint.domains.common import bindings
 from detlint.domains.common.journal import DropoutUse
 from detlint.domains.common.surroundings import walk
-from detlint.interp import bindings, definitions
-from detlint.interp.run import Frame, Run
-from detlint.state.values import Class, Function
+from detlint.interp import definitions
+from detlint.interp.run import Run
+from detlint.state.objects import Class, Frame, Function
 from detlint.syntax import ir
 
 

@@ -8,16 +8,17 @@ from collections.abc import Iterator
 from detlint.base.finding import Confidence
 from detlint.checks.dropout_fixes import follow_mode, training_flag
 from detlint.checks.story import finding_at, last_call, says_it_is_deliberate, suggests_anywhere
-from detlint.domains.common.journal import DropoutUse
+from detlint.checks.unported import Observation
+from detlint.domains.common.journal import DropoutUse, journal
 from detlint.domains.common.surroundings import is_behind_a_flag
 from detlint.domains.modes import model_classes
-from detlint.index.entries import Observation
-from detlint.interp.run import Frame, Run
-from detlint.state.values import Const, External, Function, Instance, Unknown, Value, constant
+from detlint.interp.run import Run
+from detlint.state.objects import Frame, Function, Instance
+from detlint.state.values import Const, External, Unknown, Value, constant
 
 
 def check(run: Run) -> Iterator[Observation]:
-    for use in run.facts.dropout_uses:
+    for use in journal(run).dropout_uses:
         rates = [rate for rate in use.rates if _may_drop(rate)]
         if (rates or not use.rates) and all(_is_on(flag, use) for flag in use.flags):
             yield _observe(run, use, rates)

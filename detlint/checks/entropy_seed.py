@@ -8,20 +8,21 @@ from collections.abc import Iterator
 from detlint.base.finding import Confidence
 from detlint.checks.intent import is_for_a_search, is_incidental
 from detlint.checks.story import Step, finding_at, last_call
+from detlint.checks.unported import Observation
+from detlint.domains.common.journal import journal
 from detlint.domains.common.surroundings import guards_text, target_text
 from detlint.domains.generators.entropy import FreshSeed, FreshSeeds
 from detlint.domains.generators.seeding import Generators
-from detlint.index.entries import Observation
 from detlint.index.layout import in_test_location
-from detlint.interp.events import listener_of
 from detlint.interp.run import Run
-from detlint.state.values import Site, constant
+from detlint.state.sites import Site
+from detlint.state.values import constant
 from detlint.syntax import ir
 
 
 def check(run: Run) -> Iterator[Observation]:
     drawn: set[Site] = set()
-    for seed in listener_of(run, FreshSeeds).found:
+    for seed in run.domain(FreshSeeds).found:
         if seed.source is not None and seed.source.is_draw:
             # One drawn seed mostly goes to several calls, and a generator object may follow it.
             if seed.source.site in drawn or not seed.is_global:
@@ -61,7 +62,7 @@ def _observe(run: Run, seed: FreshSeed) -> Observation:
         subject=seed.call.name,
         deliberate=is_deliberate,
     )
-    is_trial = not (run.facts.backward_passes or run.facts.model_calls)
+    is_trial = not (journal(run).backward_passes or journal(run).model_calls)
     return Observation(finding, is_final=True, depth=len(seed.stack), may_be_trial=is_trial)
 
 
@@ -98,7 +99,7 @@ def _confidence(run: Run, seed: FreshSeed) -> Confidence:
         return "low"
     if is_for_a_search(run, site):
         return "low"
-    seedings = listener_of(run, Generators).seedings
+    seedings = run.domain(Generators).seedings
     if _is_given_none(seed):
         # An optional seed that is left out matters only where something else is seeded.
         is_seeded = any(one.generators for one in seedings) and run.entry.is_program

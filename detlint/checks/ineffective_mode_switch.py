@@ -7,16 +7,17 @@ from collections.abc import Iterator
 from detlint.base.finding import Confidence, Finding
 from detlint.checks.mode_fixes import call_switch
 from detlint.checks.story import finding_at, method_call
-from detlint.domains.common.journal import IdleSwitch
+from detlint.checks.unported import Observation
+from detlint.domains.common.journal import IdleSwitch, journal
 from detlint.domains.common.surroundings import function_at
 from detlint.domains.modes import switching
-from detlint.index.entries import Observation
 from detlint.interp.run import Run
-from detlint.state.values import Instance, constant
+from detlint.state.objects import Instance
+from detlint.state.values import constant
 
 
 def check(run: Run) -> Iterator[Observation]:
-    for switch in run.facts.idle_switches:
+    for switch in journal(run).idle_switches:
         finding = _uncalled(run, switch) if switch.assigned is None else _assigned(run, switch)
         if finding is not None:
             yield Observation(finding, is_final=switch.assigned is None)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from detlint.domains.common.journal import Exposure, ModelCall
+from detlint.domains.common.journal import Exposure, ModelCall, journal
 from detlint.interp.run import Run
 from detlint.state.formulas import Assumed, Formula, decide
 
@@ -41,14 +41,16 @@ def inference_sign(run: Run, call: ModelCall, exposure: Exposure) -> str | None:
         return "no-grad"
     twins = [
         other
-        for other in run.facts.model_calls
+        for other in journal(run).model_calls
         if other.site == call.site and _same_route(other, call)
     ]
     if call.is_nested or call.shown_at is None or any(is_trained(twin, exposure) for twin in twins):
         return None
     if evaluating_function(run, call):
         return "evaluation"
-    is_in_sight = not call.escapes and not run.facts.has_untraced_backward and not run.was_cut_short
+    is_in_sight = (
+        not call.escapes and not journal(run).has_untraced_backward and not run.was_cut_short
+    )
     return "output" if is_in_sight else None
 
 

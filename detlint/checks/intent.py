@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from detlint.domains.common.surroundings import statement_text
-from detlint.interp.run import Frame, Run
-from detlint.state.values import Site
+from detlint.interp.run import Run
+from detlint.state.objects import Frame
+from detlint.state.sites import Site
 
 _LINES_NEARBY = 25
 _NEARBY = 2_000

@@ -9,17 +9,16 @@ from detlint.catalog.environment_values import Flaw, effects_of, flaw_in
 from detlint.checks.missing_workspace_config import needs_workspace
 from detlint.checks.story import finding_at
 from detlint.checks.switch_fixes import respell_name, respell_text
+from detlint.checks.unported import Observation
 from detlint.domains.switches.changes import SwitchChanges
 from detlint.domains.switches.environment import Assignment, Environment
 from detlint.domains.switches.misuse import SwitchMisuse
 from detlint.domains.switches.switch_state import TORCH_MODE, WORKSPACE
-from detlint.index.entries import Observation
-from detlint.interp.events import listener_of
 from detlint.interp.run import Run
 
 
 def check(run: Run) -> Iterator[Observation]:
-    for misuse in listener_of(run, SwitchMisuse).misuses.values():
+    for misuse in run.domain(SwitchMisuse).misuses.values():
         finding = finding_at(
             misuse.site,
             misuse.code,
@@ -30,7 +29,7 @@ def check(run: Run) -> Iterator[Observation]:
             fix=respell_name(run, misuse),
         )
         yield Observation(finding, is_final=True)
-    for assignment in listener_of(run, Environment).assignments:
+    for assignment in run.domain(Environment).assignments:
         if flaw := _flaw_of(run, assignment):
             finding = finding_at(
                 assignment.site,
@@ -58,7 +57,7 @@ def _flaw_of(run: Run, assignment: Assignment) -> Flaw | None:
             f"`{name}` is given a value that is no string, which raises a `TypeError`",
             "wrap it in `str(...)`",
         )
-    is_checked = needs_workspace(run) and listener_of(run, SwitchChanges).is_ever_on(TORCH_MODE)
+    is_checked = needs_workspace(run) and run.domain(SwitchChanges).is_ever_on(TORCH_MODE)
     if is_checked and effects_of(variable, text).get(WORKSPACE) == 0:
         problem = f"deterministic mode does not accept {text!r} for `{name}`"
         return Flaw(problem, f"use {variable.wants}")

@@ -10,20 +10,21 @@ from detlint.checks.deliberate_train_mode import is_deliberately_in_train_mode
 from detlint.checks.inference import evaluating_function, inference_sign
 from detlint.checks.mode_fixes import insert_eval
 from detlint.checks.story import Step, finding_at, last_call, method_call
-from detlint.domains.common.journal import Exposure, ModelCall
-from detlint.index.entries import Observation
+from detlint.checks.unported import Observation
+from detlint.domains.common.journal import Exposure, ModelCall, journal
 from detlint.index.layout import in_test_location
 from detlint.interp import definitions
 from detlint.interp.run import Run
 from detlint.state.formulas import needs_training
-from detlint.state.values import Holder, Instance
+from detlint.state.objects import Instance
+from detlint.state.values import Holder
 
 # A parameter that is named like this is a class, and calling it builds a model.
 _CLASS_NAME = re.compile(r"[A-Z][A-Za-z0-9]{2,}")
 
 
 def check(run: Run) -> Iterator[Observation]:
-    for call in run.facts.model_calls:
+    for call in journal(run).model_calls:
         for exposure in call.exposures:
             if exposure.mode.kind == "eval" or (call.is_nested and exposure.mode.kind != "train"):
                 continue
@@ -49,8 +50,8 @@ def _observe(run: Run, call: ModelCall, exposure: Exposure, sign: str) -> Observ
         fix=fix,
     )
     is_open = not run.entry.is_program and (mode.kind == "entry" or _belongs_to_subject(run, call))
-    is_loaded = any(model is call.model for model, _ in run.facts.loaded)
-    is_trial = not is_loaded and not run.facts.backward_passes
+    is_loaded = any(model is call.model for model, _ in journal(run).loaded)
+    is_trial = not is_loaded and not journal(run).backward_passes
     return Observation(finding, is_open=is_open, depth=len(call.stack), may_be_trial=is_trial)
 
 
@@ -112,7 +113,7 @@ def _switches_if_training(call: ModelCall) -> bool:
 
 def _is_a_first_try(run: Run, call: ModelCall) -> bool:
     """Whether a program prints the output of fresh weights, and trains only further down."""
-    facts = run.facts
+    facts = journal(run)
     if call.site.scope or call.is_compared or not _is_the_projects_own(call.model):
         return False
     is_printed_whole = call.site.file.text.code.endswith("print(", 0, call.site.start)
@@ -177,7 +178,7 @@ def _may_be_prepared_by_a_sibling(run: Run, call: ModelCall, exposure: Exposure)
         return False
     if exposure.mode.target is not None:
         return False
-    ran = {name.rpartition(".")[2] for name in (*run.reached, run.entry.name)}
+    ran = {name.rpartition(".")[2] for name in (*journal(run).reached, run.entry.name)}
     suggests = run.catalog.suggests
     # A base class calls its hooks from code that has switched, as a training loop's validation has.
     name = run.entry.name.rpartition(".")[2]
@@ -229,7 +230,7 @@ def _story(run: Run, call: ModelCall, exposure: Exposure, sign: str) -> list[Ste
         steps.append((built, "built here" if mode.target else "built here, in train mode"))
         if layer.description and layer.module.site is not None and layer.is_certain:
             steps.append((layer.module.site, "this layer depends on the mode"))
-        loads = [site for model, site in run.facts.loaded if model is call.model]
+        loads = [site for model, site in journal(run).loaded if model is call.model]
         steps += [(site, "loading weights does not change the mode") for site in loads[:1]]
         if mode.undid is not None:
             steps.append((mode.undid.site, "put in eval mode here"))

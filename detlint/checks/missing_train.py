@@ -6,14 +6,14 @@ from collections.abc import Iterator
 
 from detlint.checks.inference import inference_sign, is_trained
 from detlint.checks.story import finding_at, last_call, method_call
-from detlint.domains.common.journal import Exposure, ModelCall
+from detlint.checks.unported import Observation
+from detlint.domains.common.journal import Exposure, ModelCall, journal
 from detlint.domains.modes import switching
-from detlint.index.entries import Observation
 from detlint.interp.run import Run
 
 
 def check(run: Run) -> Iterator[Observation]:
-    calls = run.facts.model_calls
+    calls = journal(run).model_calls
     for index, call in enumerate(calls):
         for exposure in call.exposures:
             mode = exposure.mode
@@ -82,10 +82,10 @@ def _is_meant_to_train(run: Run, call: ModelCall, earlier: list[ModelCall]) -> b
         return True
     words = call.nearby_words
     parts = switching.submodules(run, call.model, materializing=False)
-    if run.facts.optimized:
-        return "step(" in words and any(model in parts for model in run.facts.optimized)
+    if journal(run).optimized:
+        return "step(" in words and any(model in parts for model in journal(run).optimized)
     is_alone = all(
-        other.model is call.model for other in run.facts.model_calls if other.trained_when
+        other.model is call.model for other in journal(run).model_calls if other.trained_when
     )
     reads_gradients = any("grad" in word and "_grad(" not in word for word in words)
     return is_alone and not reads_gradients and "backward(" in words and "for" in words

@@ -8,14 +8,14 @@ from detlint.catalog.environment_values import variables_in
 from detlint.catalog.schema_switches import Variable
 from detlint.checks.story import finding_at
 from detlint.checks.switch_story import is_in_a_test, is_part_of_unseen_program
+from detlint.checks.unported import Observation
 from detlint.domains.common import conditions
+from detlint.domains.common.journal import journal
 from detlint.domains.switches.changes import Change, SwitchChanges
 from detlint.domains.switches.environment import Environment
 from detlint.domains.switches.switch_state import TORCH_MODE, WORKSPACE
-from detlint.index.entries import Observation
-from detlint.interp.events import listener_of
 from detlint.interp.run import Run
-from detlint.state.values import Site
+from detlint.state.sites import Site
 
 
 def _variable(run: Run) -> Variable:
@@ -27,13 +27,13 @@ def needs_workspace(run: Run) -> bool:
 
 
 def check(run: Run) -> Iterator[Observation]:
-    log = listener_of(run, SwitchChanges)
+    log = run.domain(SwitchChanges)
     requests = [c for c in log.changes if c.name == TORCH_MODE and c.value and not c.restores]
     if not requests or not needs_workspace(run) or log.is_ever_on(WORKSPACE):
         return
     variable = _variable(run)
     # One that is late, misspelt or wrong has a finding of its own.
-    if any(one.variable is variable for one in listener_of(run, Environment).assignments):
+    if any(one.variable is variable for one in run.domain(Environment).assignments):
         return
     for request in requests:
         product = _product_under(run, log, request)
@@ -48,7 +48,10 @@ def check(run: Run) -> Iterator[Observation]:
             request.site,
             "DET405",
             "low" if is_doubtful or is_part_of_unseen_program(run, request.site) else "medium",
-            [(product, "a matrix product runs here"), (run.facts.gpu_use, "the GPU is used here")],
+            [
+                (product, "a matrix product runs here"),
+                (journal(run).gpu_use, "the GPU is used here"),
+            ],
             message=(
                 f"on torch {version} a matrix product on a GPU {outcome} in deterministic mode"
                 f" unless `{variable.name}` is set, and this program does not set it"
@@ -61,7 +64,7 @@ def check(run: Run) -> Iterator[Observation]:
 
 
 def _product_under(run: Run, log: SwitchChanges, request: Change) -> Site | None:
-    facts = run.facts
+    facts = journal(run)
     if run.entry.is_program and not facts.gpu_use:
         return None
     for use in facts.op_uses:

@@ -6,14 +6,17 @@ from collections.abc import Iterable
 
 from detlint.base.finding import Fix
 from detlint.catalog.schema import Model
-from detlint.domains.common.journal import IdleSwitch, ModelCall
+from detlint.domains.common import bindings
+from detlint.domains.common.journal import IdleSwitch, ModelCall, journal
 from detlint.domains.common.surroundings import walk
 from detlint.domains.modes import mode_trial, switching
 from detlint.domains.modes.sight import Sight
-from detlint.interp import bindings, definitions
+from detlint.interp import definitions
 from detlint.interp.custody import ModeRead
 from detlint.interp.run import Run
-from detlint.state.values import Class, External, Function, Holder, Instance, Site, leaves
+from detlint.state.objects import Class, Function, Instance
+from detlint.state.sites import Site
+from detlint.state.values import External, Holder, leaves
 from detlint.syntax import ir
 
 
@@ -37,7 +40,7 @@ def insert_eval(run: Run, model: Holder) -> Fix | None:
     reads = [read for read in run.custody.mode_reads if read.module in parts]
     stack = [frame for one in assigned for frame in one.stack]
     is_safe = (
-        parts.isdisjoint(run.facts.switched)
+        parts.isdisjoint(journal(run).switched)
         and all(one.is_module for one in models)
         and _can_switch(run, parts, reads)
         and Sight(run, models, stack, counts_weights=True).is_complete()
@@ -54,7 +57,7 @@ def call_switch(run: Run, switch: IdleSwitch) -> Fix | None:
     if any(frame.is_forward for frame in switch.stack):
         return None
     reads = [read for read in run.custody.mode_reads if site in read.after_idle]
-    calls = [call for call in run.facts.model_calls if site in call.after_idle]
+    calls = [call for call in journal(run).model_calls if site in call.after_idle]
     if not _can_switch(run, set(switching.submodules(run, model)), reads):
         return None
     if not Sight(run, [model], switch.stack, counts_weights=False).is_complete():
@@ -72,13 +75,13 @@ def call_switch(run: Run, switch: IdleSwitch) -> Fix | None:
 
 
 def _trains(run: Run) -> bool:
-    return bool(run.facts.backward_passes or run.facts.optimized)
+    return bool(journal(run).backward_passes or journal(run).optimized)
 
 
 def _may_train(run: Run, call: ModelCall) -> bool:
     if not any(exposure.gradients for exposure in call.exposures):
         return False
-    is_lost = call.escapes or call.shown_at is None or run.facts.has_untraced_backward
+    is_lost = call.escapes or call.shown_at is None or journal(run).has_untraced_backward
     return is_lost or bool(call.trained_when)
 
 

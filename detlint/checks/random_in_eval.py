@@ -8,21 +8,21 @@ from dataclasses import replace
 
 from detlint.base.finding import Confidence
 from detlint.checks.story import finding_at, last_call, says_it_is_deliberate, suggests_anywhere
+from detlint.checks.unported import Observation
 from detlint.domains.common.surroundings import guards_text, statement_text
 from detlint.domains.common.tags import spelt
 from detlint.domains.dropout.masks import EvalDraw, Masks
 from detlint.domains.generators.data_sets import DataSets, EvaluationData
-from detlint.index.entries import Observation
 from detlint.index.layout import in_test_location
-from detlint.interp.events import listener_of
-from detlint.interp.run import Frame, Run
+from detlint.interp.run import Run
+from detlint.state.objects import Frame
 
 # `mask * a + (1 - mask) * b` chooses between two versions, and drops nothing.
 _BLEND = re.compile(r"\(1(?:\.0?)? - \w*mask\w*\)")
 
 
 def check(run: Run) -> Iterator[Observation]:
-    for draw in listener_of(run, Masks).draws:
+    for draw in run.domain(Masks).draws:
         if not draw.follows_mode and _is_dropout(run, draw):
             observation = _observe_dropout(run, draw)
             yield observation
@@ -32,7 +32,7 @@ def check(run: Run) -> Iterator[Observation]:
                 # The guard of a dropout layer may belong where it is used, so ask for those places.
                 doubtful = replace(observation.finding, confidence="low")
                 yield observation._replace(finding=doubtful, is_open=True)
-    for data in listener_of(run, DataSets).evaluation_data:
+    for data in run.domain(DataSets).evaluation_data:
         yield _observe_data(run, data)
 
 

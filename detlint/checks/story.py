@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from detlint.base.finding import Confidence, Finding, Related
-from detlint.interp.run import Frame, Run
-from detlint.state.values import Site
+from detlint.interp.run import Run
+from detlint.state.objects import Frame
+from detlint.state.sites import Site
 
 Step = tuple[Site | None, str]
 

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from detlint.base.finding import Fix
 from detlint.catalog.environment_values import HOLE, flaw_in, switches_of
+from detlint.domains.common import bindings
 from detlint.domains.common.surroundings import walk
 from detlint.domains.switches.environment import Assignment, Environment
 from detlint.domains.switches.misuse import Misuse, SwitchMisuse
-from detlint.interp import bindings
-from detlint.interp.events import listener_of
 from detlint.interp.run import Run
-from detlint.state.values import Site
+from detlint.state.sites import Site
 from detlint.syntax import ir
 
 
@@ -28,7 +27,7 @@ def respell_name(run: Run, misuse: Misuse) -> Fix | None:
     targets = {id(target) for one in nodes if isinstance(one, ir.Assign) for target in one.targets}
     if id(node) in targets:
         # The wrong name exists once it is assigned, and code that reads it needs it.
-        is_read = misuse.subject in listener_of(run, SwitchMisuse).names_read
+        is_read = misuse.subject in run.domain(SwitchMisuse).names_read
         if is_read or not targets.issuperset(map(id, uses)):
             return None
     elif _may_be_survived(nodes, site, misuse.was_real):
@@ -77,7 +76,7 @@ def _can_be_set(run: Run, assignment: Assignment) -> bool:
     # A list of flags would replace the one in force, and any unknown flag in it is fatal.
     if text is None or HOLE in text or variable.flags or flaw_in(variable, text):
         return False
-    if assignment.name in listener_of(run, Environment).names_read:
+    if assignment.name in run.domain(Environment).names_read:
         return False
     strict = {row.switch for row in run.catalog.ops if row.under_mode == "raises"}
     return strict.isdisjoint(switches_of(variable))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from detlint.index.layout import in_test_location
 from detlint.interp.run import Run
 from detlint.state.formulas import Assumed, Atom
-from detlint.state.values import Site
+from detlint.state.sites import Site
 
 
 def _guards(assumed: Assumed) -> list[tuple[Atom, bool]]:

@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from detlint.checks.story import finding_at
-from detlint.index.entries import Observation
+from detlint.checks.unported import Observation
+from detlint.domains.common.journal import journal
 from detlint.index.layout import in_test_location
 from detlint.interp import definitions
 from detlint.interp.run import Run
-from detlint.state.values import Class
+from detlint.state.objects import Class, Instance
 
 
 def check(run: Run) -> Iterator[Observation]:
-    allocations = run.facts.allocations
+    allocations = journal(run).allocations
     filled = {allocation.site for allocation in allocations if allocation.is_filled}
     for allocation in allocations:
         holder, site = allocation.holder, allocation.site
@@ -21,9 +22,9 @@ def check(run: Run) -> Iterator[Observation]:
             continue
         # Only a run of all an object's methods can tell that none of them fills what it keeps.
         is_own = holder is run.subject and run.entry.name.endswith(".__init__")
-        if holder is not None and not (is_own and holder.cls):
+        if holder is not None and not (is_own and isinstance(holder, Instance) and holder.cls):
             continue
-        cls = holder.cls if holder else None
+        cls = holder.cls if isinstance(holder, Instance) else None
         name = f"`self.{allocation.attribute}`" if cls else "this tensor"
         finding = finding_at(
             site,

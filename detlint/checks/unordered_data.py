@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from detlint.base.finding import CONFIDENCE_RANK, Confidence, Fix
 from detlint.checks.intent import is_for_a_picture
 from detlint.checks.story import finding_at, suggests_anywhere
+from detlint.checks.unported import Observation
+from detlint.domains.common.journal import journal
 from detlint.domains.generators.seeding import Generators
 from detlint.domains.order.listings import Listings
 from detlint.domains.order.orders import Decision, Order, Orders, elements_of
-from detlint.index.entries import Observation
 from detlint.index.layout import in_test_location
-from detlint.interp.events import listener_of
 from detlint.interp.run import Run
 
 # What the order decides, and what to say at the place where it does.
@@ -29,7 +29,7 @@ _WORDING = {
 
 
 def check(run: Run) -> Iterator[Observation]:
-    orders = listener_of(run, Orders)
+    orders = run.domain(Orders)
     orders.note_data_sets()
     decisions: dict[Order, list[Decision]] = {}
     for decision in orders.decisions:
@@ -54,7 +54,7 @@ def _confidence(run: Run, decision: Decision, others: list[Decision]) -> Confide
         return "low"
     is_shuffled = any(other.decides == "shuffles" for other in others)
     # After a shuffle without a seed, the order is random whatever it began as.
-    is_random = is_shuffled and not listener_of(run, Generators).seedings
+    is_random = is_shuffled and not run.domain(Generators).seedings
     if is_random and decides not in ("labels", "pairs"):
         return "low"
     if order.kind == "set" and elements_of(run, order) == "unknown":
@@ -64,7 +64,7 @@ def _confidence(run: Run, decision: Decision, others: list[Decision]) -> Confide
 
 def _only_predicts(run: Run, order: Order) -> bool:
     script = order.site.file.module_name
-    return run.catalog.suggests("predicting", script) and not run.facts.backward_passes
+    return run.catalog.suggests("predicting", script) and not journal(run).backward_passes
 
 
 def _observe(run: Run, confidence: Confidence, decision: Decision) -> Observation:
@@ -99,5 +99,5 @@ def _observe(run: Run, confidence: Confidence, decision: Decision) -> Observatio
 def _fix(run: Run, order: Order) -> Fix | None:
     if order.kind != "listing" or not order.is_called_here:
         return None
-    is_safe = listener_of(run, Listings).can_be_sorted(order.subject, order.site, order.stack[-1])
+    is_safe = run.domain(Listings).can_be_sorted(order.subject, order.site, order.stack[-1])
     return Fix("wrap", order.site.place, "sorted") if is_safe else None

@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from detlint.checks.story import finding_at, says_it_is_deliberate
-from detlint.domains.common.journal import ModeLayer
+from detlint.checks.unported import Observation
+from detlint.domains.common.journal import ModeLayer, journal
 from detlint.domains.modes import layers, switching
-from detlint.index.entries import Observation
 from detlint.interp import definitions
 from detlint.interp.run import Run
-from detlint.state.values import ITEMS, Collection, Instance, contents, leaves
+from detlint.state.objects import Instance
+from detlint.state.values import ITEMS, Collection, contents, leaves
 
 
 def check(run: Run) -> Iterator[Observation]:
-    for module, layer, call, stack, is_opt_in in run.facts.fresh_layers:
+    for module, layer, call, stack, is_opt_in in journal(run).fresh_layers:
         is_deliberate = is_opt_in or says_it_is_deliberate(run, module.site, stack)
         finding = finding_at(
             module.site,
@@ -28,7 +29,7 @@ def check(run: Run) -> Iterator[Observation]:
         )
         yield Observation(finding, depth=len(stack))
     # Looking into a list may build more instances, which other entries judge.
-    for instance in list(run.facts.instances):
+    for instance in list(journal(run).instances):
         if instance.is_module and instance.cls is not None and instance.pending is None:
             yield from _check_containers(run, instance)
 

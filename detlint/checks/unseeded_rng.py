@@ -8,12 +8,12 @@ from detlint.base.finding import CONFIDENCE_RANK, Confidence
 from detlint.catalog.schema_randomness import Loader
 from detlint.checks.intent import is_incidental
 from detlint.checks.story import Step, finding_at
+from detlint.checks.unported import Observation
+from detlint.domains.common.journal import journal
 from detlint.domains.generators.data_sets import DataSets
 from detlint.domains.generators.entropy import FreshSeeds
 from detlint.domains.generators.seeding import Drawing, Generators, Seeding, generator_entry
-from detlint.index.entries import Observation
 from detlint.index.layout import in_test_location
-from detlint.interp.events import listener_of
 from detlint.interp.run import Run
 
 # In a notebook, cells with this many lines between them are about different things.
@@ -21,14 +21,14 @@ _FAR_APART = 200
 
 
 def check(run: Run) -> Iterator[Observation]:
-    generators = listener_of(run, Generators)
+    generators = run.domain(Generators)
     if not run.entry.is_program or not generators.seedings:
         return
-    listener_of(run, DataSets).read_remaining_loaders()
+    run.domain(DataSets).read_remaining_loaders()
     for draw in generators.postponed:
         generators.judge(draw)
     # Drawing a seed is DET502's business.
-    for_seeds = {seed.source.site for seed in listener_of(run, FreshSeeds).found if seed.source}
+    for_seeds = {seed.source.site for seed in run.domain(FreshSeeds).found if seed.source}
     best: dict[str, tuple[int, Drawing, Seeding, Confidence]] = {}
     for draw in generators.unseeded:
         rank = best[draw.generator][0] if draw.generator in best else -1
@@ -46,7 +46,7 @@ def _is_overwritten(run: Run, draw: Drawing) -> bool:
     """Weights that a checkpoint may replace matter only if training may start from them."""
     if draw.gives != "weights":
         return False
-    return draw.is_replaced or (draw.may_be_replaced and not run.facts.backward_passes)
+    return draw.is_replaced or (draw.may_be_replaced and not journal(run).backward_passes)
 
 
 def _weight(run: Run, seeding: Seeding, draw: Drawing) -> int:
@@ -70,7 +70,7 @@ def _weight(run: Run, seeding: Seeding, draw: Drawing) -> int:
 
 
 def _seeds_several(run: Run, seeding: Seeding) -> bool:
-    beside = (s for s in listener_of(run, Generators).seedings if s.stack[-1] is seeding.stack[-1])
+    beside = (s for s in run.domain(Generators).seedings if s.stack[-1] is seeding.stack[-1])
     return len({name for one in beside for name in one.generators}) > 1
 
 
@@ -78,7 +78,7 @@ def _confidence(run: Run, draw: Drawing, seeding: Seeding) -> Confidence:
     weight = _weight(run, seeding, draw)
     if not weight or in_test_location(run.entry.path) or draw.may_be_in_workers:
         return "low"
-    if draw.is_rebuilt or draw.generator in listener_of(run, Generators).perhaps_seeded:
+    if draw.is_rebuilt or draw.generator in run.domain(Generators).perhaps_seeded:
         return "low"
     if draw.gives != "weights" and is_incidental(run, draw.site, draw.stack):
         return "low"
@@ -96,20 +96,20 @@ def _is_a_try_out(run: Run, draw: Drawing, seeding: Seeding) -> bool:
         # A look at a batch. Each later pass shuffles anew.
         return not seeding.follows_training
     lines_apart = seeding.site.place.line - draw.site.place.line
-    is_unrelated = not run.facts.backward_passes or lines_apart > _FAR_APART
+    is_unrelated = not journal(run).backward_passes or lines_apart > _FAR_APART
     return run.entry.path.endswith(".ipynb") and is_unrelated and not draw.site.scope
 
 
 def _observe(run: Run, draw: Drawing, seeding: Seeding, confidence: Confidence) -> Observation:
     entry = generator_entry(run, draw.generator)
     assert entry is not None
-    seedings = listener_of(run, Generators).seedings
+    seedings = run.domain(Generators).seedings
     late = next(
         (one for one in seedings if {draw.generator, entry.follows} & {*one.generators}), None
     )
     what = "draws its initial weights" if draw.gives == "weights" else "draws"
     steps: list[Step]
-    if late is not None and draw.generator in listener_of(run, Generators).skipped_on_gpu:
+    if late is not None and draw.generator in run.domain(Generators).skipped_on_gpu:
         message = f"`{draw.name}` {what} from {entry.title}, which is not seeded in a run on a GPU"
         advice = f"call `{entry.remedy}` on every device; it seeds the GPU too"
         steps = [(late.site, "a run on a GPU skips this")]

@@ -7,13 +7,12 @@ from collections.abc import Iterator
 
 from detlint.base.finding import Confidence
 from detlint.checks.story import finding_at
+from detlint.checks.unported import Observation
 from detlint.domains.common.surroundings import target_text, walk
 from detlint.domains.generators.options import Declared, Options
-from detlint.index.entries import Observation
 from detlint.index.project import SourceFile
-from detlint.interp.events import listener_of
 from detlint.interp.run import Run
-from detlint.state.values import Site
+from detlint.state.sites import Site
 from detlint.syntax import ir
 from detlint.syntax.masking import mask
 
@@ -26,7 +25,7 @@ _MOST_FILES = 300
 
 
 def check(run: Run) -> Iterator[Observation]:
-    options = listener_of(run, Options)
+    options = run.domain(Options)
     for attribute, option in options.declared.items():
         if (
             not _SEED.search(attribute)

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from detlint.base.finding import CONFIDENCE_RANK, Confidence
 from detlint.checks.story import Step, finding_at, suggests_anywhere
-from detlint.domains.common.journal import OpUse
-from detlint.index.entries import Observation
+from detlint.checks.unported import Observation
+from detlint.domains.common.journal import OpUse, journal
 from detlint.interp.run import Run
-from detlint.state.values import Site
+from detlint.state.sites import Site
 
 _CODES = {"raises": "DET101", "silent": "DET103", "switches": "DET102"}
 _OUTCOMES = {
@@ -22,7 +22,7 @@ _OUTCOMES = {
 
 def check(run: Run) -> Iterator[Observation]:
     best: dict[Site, tuple[tuple[int, int], OpUse, Confidence]] = {}
-    for use in run.facts.op_uses:
+    for use in journal(run).op_uses:
         confidence = _confidence(run, use) if use.row.report == "call" else None
         if confidence is not None:
             rank = (CONFIDENCE_RANK[confidence], -list(_CODES).index(use.row.under_mode))

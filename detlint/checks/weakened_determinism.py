@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from detlint.base.finding import Confidence
 from detlint.catalog.environment_values import ENVIRON, variables_in
+from detlint.catalog.lookups import switch_kinds
 from detlint.catalog.schema_switches import SwitchKind
 from detlint.checks.story import finding_at
 from detlint.checks.switch_story import (
@@ -14,18 +15,13 @@ from detlint.checks.switch_story import (
     is_part_of_unseen_program,
     libraries_in_use,
 )
-from detlint.domains.switches.changes import (
-    Change,
-    SwitchChanges,
-    is_on,
-    site_of,
-    switch_kinds,
-)
+from detlint.checks.unported import Observation
+from detlint.domains.common.journal import journal
+from detlint.domains.switches.changes import Change, SwitchChanges, is_on, site_of
 from detlint.domains.switches.misuse import SwitchMisuse
-from detlint.index.entries import Observation
-from detlint.interp.events import listener_of
 from detlint.interp.run import Run
-from detlint.state.values import Site, cases
+from detlint.state.sites import Site
+from detlint.state.values import cases
 
 _WARN = 1
 # On, a few lines of work, and off again: the request was for those lines alone.
@@ -33,12 +29,12 @@ _LONGEST_BRACKET = 8
 
 
 def check(run: Run) -> Iterator[Observation]:
-    log = listener_of(run, SwitchChanges)
+    log = run.domain(SwitchChanges)
     for change in log.changes:
         kind = switch_kinds(run.catalog).get(change.name)
         if kind is None or kind.purpose != "request" or change.restores or change.is_scoped:
             continue
-        if change.site in listener_of(run, SwitchMisuse).misuses:
+        if change.site in run.domain(SwitchMisuse).misuses:
             continue
         if change.value == 0:
             observation = _undone(run, log, kind, change)
@@ -138,7 +134,9 @@ def _for_another_library(run: Run, log: SwitchChanges, change: Change) -> Observ
 def _narrow(run: Run, log: SwitchChanges, kind: SwitchKind, change: Change) -> Observation | None:
     if not kind.part_of or log.is_ever_on(kind.part_of):
         return None
-    uses = (use for use in run.facts.op_uses if use.row.switch == kind.part_of and not use.is_fixed)
+    uses = (
+        use for use in journal(run).op_uses if use.row.switch == kind.part_of and not use.is_fixed
+    )
     exposed = next((use.site for use in uses if use.applies), None)
     library = variables_in(run.catalog)[change.spelling.rpartition(".")[2]].library
     frameworks = libraries_in_use(run) - {"numpy"}
@@ -162,7 +160,7 @@ def _narrow(run: Run, log: SwitchChanges, kind: SwitchKind, change: Change) -> O
 
 def _only_warns(run: Run, change: Change) -> Observation | None:
     """Most kernels switch in warn mode too; those of a `strict` row do not."""
-    facts = run.facts
+    facts = journal(run)
     used = [
         (use.row, use.site)
         for use in facts.op_uses
@@ -190,4 +188,4 @@ def _only_warns(run: Run, change: Change) -> Observation | None:
 
 
 def _last(run: Run, name: str) -> Change:
-    return [one for one in listener_of(run, SwitchChanges).changes if one.name == name][-1]
+    return [one for one in run.domain(SwitchChanges).changes if one.name == name][-1]

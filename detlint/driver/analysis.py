@@ -13,7 +13,8 @@ from detlint.catalog import load_catalog
 from detlint.checks.unreadable_file import unreadable
 from detlint.driver.planner import Planner
 from detlint.driver.pool import Pool, Task
-from detlint.index.entries import Entry, EntryResult, Observation, Program
+from detlint.driver.results import EntryResult, Program, unanalysed
+from detlint.index.entries import Entry
 from detlint.index.file_index import FileIndex
 from detlint.index.setting import Setting
 from detlint.index.survey import Survey
@@ -41,7 +42,7 @@ class Pipeline:
         self._digests = digests
         self._include_low = include_low
         self._catalog = load_catalog(setting.extensions)
-        self._pool = Pool(setting, jobs, progress)
+        self._pool = Pool(setting, jobs, progress) if jobs else _in_process(setting)
         self._tag = ""
 
     def run(self) -> list[Finding]:
@@ -95,9 +96,7 @@ class Pipeline:
         for entry, text in self._pool.run(tasks, "Analysing"):
             if text is None:
                 self.is_sound = False
-                results[entry] = EntryResult(
-                    [Observation(unreadable(entry.path, _CRASHED), is_final=True)]
-                )
+                results[entry] = EntryResult([unanalysed(entry.path, _CRASHED)])
                 continue
             results[entry] = EntryResult.decode(text)
             if self.is_sound:
@@ -117,3 +116,10 @@ class Pipeline:
         inputs, brace, rest = value.partition("{")
         result = EntryResult.decode(brace + rest)
         return result if self._inputs(result) == inputs else None
+
+
+def _in_process(setting: Setting) -> Pool:
+    # Imported late, since it brings libcst with it.
+    from detlint.driver.in_process import InProcess
+
+    return InProcess(setting)

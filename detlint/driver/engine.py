@@ -11,7 +11,7 @@ from detlint.base.errors import UnreadableSourceError
 from detlint.base.finding import Finding
 from detlint.base.request import Progress, Request
 from detlint.base.serial import finding_from_json, finding_to_json
-from detlint.index.entries import Program
+from detlint.driver.results import Program
 from detlint.index.setting import Setting
 
 # A file may change again within the same tick of a coarse clock, so a fresh stamp is not trusted.

@@ -6,7 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from detlint.base.finding import CONFIDENCE_RANK, Finding, Fix
-from detlint.index.entries import Entry, EntryResult, Observation, Reach
+from detlint.checks.check import Hinge
+from detlint.driver.results import EntryResult, Observation
+from detlint.facts.entry import Reach
+from detlint.index.entries import Entry
 from detlint.index.layout import in_test_location
 from detlint.index.survey import Survey, Unit
 
@@ -43,11 +46,10 @@ def merge(survey: Survey, roots: list[Root]) -> list[Finding]:
         for observation in root.result.observations:
             if not merger.is_replaced(root, observation):
                 finding = merger.reviewed(root, observation)
-                family = "DET1" if finding.code in ("DET101", "DET102", "DET103") else finding.code
-                candidates.setdefault((family, finding.place), []).append(
+                candidates.setdefault((observation.rivalry, finding.place), []).append(
                     observation._replace(finding=finding)
                 )
-                observers.setdefault((family, finding.place), []).append(root)
+                observers.setdefault((observation.rivalry, finding.place), []).append(root)
     return [
         replace(_best(seen), fix=_agreed_fix(survey, list(zip(observers[key], seen, strict=True))))
         for key, seen in candidates.items()
@@ -56,7 +58,7 @@ def merge(survey: Survey, roots: list[Root]) -> list[Finding]:
 
 def _best(observations: list[Observation]) -> Finding:
     return min(
-        observations, key=lambda o: (-CONFIDENCE_RANK[o.finding.confidence], o.depth)
+        observations, key=lambda o: (-CONFIDENCE_RANK[o.finding.confidence], o.standing.depth)
     ).finding
 
 
@@ -110,12 +112,11 @@ class _Merger:
     def is_replaced(self, root: Root, observation: Observation) -> bool:
         name = root.entry.id
         reachers = self._reachers.get(name, [])
-        if observation.is_final or not reachers or root.unit is None:
+        if observation.standing.is_final or not reachers or root.unit is None:
             return False
-        code = observation.finding.code
-        if code.startswith("DET3"):
-            return self._is_dropout_replaced(name, observation)
-        if code.startswith("DET1"):
+        if observation.hinge is Hinge.GUARD:
+            return self._is_guarded_by_callers(name, observation)
+        if observation.hinge is Hinge.ARGUMENTS:
             # A trial on a CPU, or without gradients, says nothing about real use.
             return not root.has_too_many_callers and any(
                 not self._survey.is_trial(other.entry.path)
@@ -125,12 +126,12 @@ class _Merger:
             )
         return True
 
-    def _is_dropout_replaced(self, name: str, observation: Observation) -> bool:
+    def _is_guarded_by_callers(self, name: str, observation: Observation) -> bool:
         informative = Reach.IN_EVAL | Reach.ONLY_IN_TRAINING
         reachers = [
             other for other in self._reachers[name] if other.result.reached[name] & informative
         ]
-        if observation.is_open:
+        if observation.standing.is_open:
             return bool(reachers)
         # A model's own dropout is wrong whatever rate one user gives it, unless all guard the call.
         outermost = [other for other in reachers if not self._is_guarded_or_seen(other)] or reachers
@@ -148,18 +149,20 @@ class _Merger:
     def reviewed(self, root: Root, observation: Observation) -> Finding:
         """Lowers a finding that code out of the entry's sight probably answers."""
         finding = observation.finding
-        is_doubtful = not root.counts_as_caller and finding.code != "DET001"
-        if observation.may_be_trial and root.entry.is_program:
+        is_doubtful = not root.counts_as_caller and observation.hinge is not Hinge.NOTHING
+        if observation.standing.may_be_trial and root.entry.is_program:
             path = root.entry.path
             is_doubtful |= self._survey.is_trial(path) and (
                 finding.place.path == path or in_test_location(path)
             )
-        elif observation.held_as:
-            is_doubtful |= self._may_be_filled_elsewhere(root, *observation.held_as)
-            is_doubtful |= observation.may_be_loaded and any(map(self._survey.mentions, _LOADERS))
-        elif finding.code == "DET102" and not root.entry.is_program:
+        elif observation.standing.held_as:
+            is_doubtful |= self._may_be_filled_elsewhere(root, *observation.standing.held_as)
+            is_doubtful |= observation.standing.may_be_loaded and any(
+                map(self._survey.mentions, _LOADERS)
+            )
+        elif observation.standing.yields_to_determinism and not root.entry.is_program:
             is_doubtful |= self._is_run_deterministically(root)
-        elif observation.is_open and not finding.code.startswith("DET1"):
+        elif observation.standing.is_open and observation.hinge is not Hinge.ARGUMENTS:
             is_doubtful |= _has_unresolved_callers(root)
         return replace(finding, confidence="low") if is_doubtful else finding
 

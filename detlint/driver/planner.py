@@ -5,17 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from detlint.base.finding import Finding, Place
+from detlint.checks.check import Hinge
 from detlint.driver.merging import Root, merge, reachers_of
-from detlint.index.entries import (
-    TOP_LEVEL,
-    Entry,
-    EntryResult,
-    Interest,
-    Observation,
-    Program,
-    function_id,
-)
+from detlint.driver.results import EntryResult, Observation, Program
+from detlint.index.entries import TOP_LEVEL, Entry, function_id
 from detlint.index.survey import Survey, Unit
+from detlint.triggers.selection import Interest
 
 Analyse = Callable[[list[Entry]], dict[Entry, EntryResult]]
 Question = Callable[[Survey, list[Unit]], bool]
@@ -23,8 +18,8 @@ _MOST_ROUNDS = 8
 _MOST_CALLERS = 40
 _FEW_CALLERS = 4
 _CALLED_IMPLICITLY = ("forward", "__call__", "__init__", "train", "eval")
-# How many levels of callers an open question is taken to, by family of rules.
-_LEVELS = {"DET1": 2, "DET2": 5, "DET3": 3}
+# How many levels of callers an open question is taken to, where that is not two.
+_LEVELS = {Hinge.MODE: 5, Hinge.GUARD: 3}
 
 
 class Planner:
@@ -48,6 +43,8 @@ class Planner:
     def programs(self, findings: list[Finding]) -> list[Program]:
         """The programs, each with those of the final findings that lie on its way."""
         found = []
+        observations = (one for root in self._roots.values() for one in root.result.observations)
+        local = {(one.finding.code, one.finding.place) for one in observations if one.is_local}
         for root in self._roots.values():
             if root.entry.is_program:
                 path, result = root.entry.path, root.result
@@ -58,7 +55,7 @@ class Planner:
                     for finding in findings
                     if finding.place in seen
                     or (
-                        finding.code.startswith(("DET3", "DET105"))
+                        (finding.code, finding.place) in local
                         and function_id(finding.place.path, finding.scope) in result.reached
                     )
                 ]
@@ -134,8 +131,7 @@ class Planner:
             callers.sort(key=lambda caller: caller.path != unit.path)
             towards = (*root.entry.towards, *survey.names_to_look_for(unit))
             follows_modes = root.result.switches_given_model or any(
-                observation.finding.code.startswith("DET2")
-                for observation in root.result.observations
+                observation.hinge is Hinge.MODE for observation in root.result.observations
             )
             root.callers = [
                 self._add(caller, follows_modes, root.level + 1, towards)
@@ -150,7 +146,7 @@ def _is_disputed(root: Root, reachers: dict[str, list[Root]]) -> bool:
     """Whether one caller clears a finding, so that the function must be judged by all of them."""
 
     def places(one: Root) -> set[Place]:
-        findings = (o.finding for o in one.result.observations if not o.is_final)
+        findings = (o.finding for o in one.result.observations if not o.standing.is_final)
         return {finding.place for finding in findings if finding.confidence != "low"}
 
     others = reachers.get(root.entry.id, [])
@@ -168,33 +164,37 @@ def _question(root: Root, reachers: dict[str, list[Root]]) -> Question | None:
     observations = [
         observation
         for observation in root.result.observations
-        if not (observation.is_final or observation.finding.deliberate)
-        and root.level < _LEVELS.get(observation.finding.code[:4], 2)
+        if not (observation.standing.is_final or observation.finding.deliberate)
+        and root.level < _LEVELS.get(observation.hinge, 2)
     ]
-    asking = [o.finding for o in observations if _is_open_question(root, o)]
+    asking = [o for o in observations if _is_open_question(root, o)]
     if asking:
-        may_only_clear = all(f.code.startswith("DET1") and f.confidence != "low" for f in asking)
+        may_only_clear = all(
+            o.hinge is Hinge.ARGUMENTS and o.finding.confidence != "low" for o in asking
+        )
         return _few_callers if may_only_clear else _any_callers
-    families = {o.finding.code[:4] for o in observations if o.finding.confidence != "low"}
-    if "DET3" in families and (root.level == 0 or name != "forward"):
+    hinges = {o.hinge for o in observations if o.finding.confidence != "low"}
+    if Hinge.GUARD in hinges and (root.level == 0 or name != "forward"):
         return _may_hold_a_guard
     return (
-        _may_turn_gradients_off if "DET1" in families and name not in _CALLED_IMPLICITLY else None
+        _may_turn_gradients_off
+        if Hinge.ARGUMENTS in hinges and name not in _CALLED_IMPLICITLY
+        else None
     )
 
 
 def _is_open_question(root: Root, observation: Observation) -> bool:
     finding = observation.finding
     is_called_as_a_model = root.entry.name.endswith((".forward", ".__call__"))
-    if finding.code.startswith("DET2") and finding.confidence == "low":
+    if observation.hinge is Hinge.MODE and finding.confidence == "low":
         # Who calls a pipeline that leaves the mode to its user is not worth finding out, and
         # neither is a long chain of methods: a program that builds the model follows it anyway.
         is_method = root.unit is not None and bool(root.unit.owner)
         if is_called_as_a_model or (is_method and root.level > 0):
             return False
-    if is_called_as_a_model and finding.code.startswith("DET3") and root.level > 0:
+    if is_called_as_a_model and observation.hinge is Hinge.GUARD and root.level > 0:
         return False
-    return observation.is_open
+    return observation.standing.is_open
 
 
 def _any_callers(survey: Survey, callers: list[Unit]) -> bool:

@@ -8,17 +8,19 @@ import os
 import signal
 import traceback
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
+from detlint.base.cache import Row
 from detlint.base.errors import UnreadableSourceError
 from detlint.catalog import load_catalog
-from detlint.checks.unreadable_file import unreadable
-from detlint.index.entries import Entry, EntryResult, Observation
+from detlint.driver.judging import analyse_entry
+from detlint.driver.results import EntryResult, unanalysed
+from detlint.index.entries import Entry
 from detlint.index.file_index import FileIndex
 from detlint.index.indexing import index_file
 from detlint.index.project import Project
 from detlint.index.setting import Setting
-from detlint.interp.entry import analyse_entry
 from detlint.syntax.stack import on_large_stack
 from detlint.triggers.selection import Triggers
 
@@ -43,22 +45,35 @@ def serve(pipe: Connection, parents_end: Connection, setting: Setting) -> None:
 
 
 def _answer_requests(pipe: Connection, setting: Setting) -> None:
-    triggers = Triggers(load_catalog(setting.extensions))
-    project: Project | None = None
+    worker = Worker(setting)
     with suppress(EOFError, OSError):
         while True:
-            action, items, shared = pipe.recv()
-            if shared is not None:
-                project = Project(setting, triggers, *shared)
-            if action == "index":
-                pipe.send(([_index(setting, path, triggers).encode() for path in items], []))
-                continue
-            assert project is not None
-            pipe.send(([_analyse(project, entry).encode() for entry in items], project.new_rows))
-            project.new_rows = []
-            if project.loaded_characters > _MOST_LOADED_CHARACTERS:
-                project.forget_summaries()
-                gc.collect()
+            pipe.send(worker.answer(*pipe.recv()))
+
+
+_triggers_for = cache(Triggers)
+
+
+class Worker:
+    def __init__(self, setting: Setting) -> None:
+        self._setting = setting
+        self._triggers = _triggers_for(load_catalog(setting.extensions))
+        self._project: Project | None = None
+
+    def answer(self, action: str, items: list[Any], shared: Any) -> tuple[list[str], list[Row]]:
+        """An answer for each item, and the cache rows that were made on the way."""
+        if shared is not None:
+            self._project = Project(self._setting, self._triggers, *shared)
+        if action == "index":
+            return [_index(self._setting, path, self._triggers).encode() for path in items], []
+        project = self._project
+        assert project is not None
+        answers = [_analyse(project, entry).encode() for entry in items]
+        rows, project.new_rows = project.new_rows, []
+        if project.loaded_characters > _MOST_LOADED_CHARACTERS:
+            project.forget_summaries()
+            gc.collect()
+        return answers, rows
 
 
 def _index(setting: Setting, path: str, triggers: Triggers) -> FileIndex:
@@ -78,7 +93,7 @@ def _analyse(project: Project, entry: Entry) -> EntryResult:
         reason = (
             error.reason if isinstance(error, UnreadableSourceError) else _internal_error(error)
         )
-        result = EntryResult([Observation(unreadable(entry.path, reason), is_final=True)])
+        result = EntryResult([unanalysed(entry.path, reason)])
     result.files = sorted(project.used)
     if gc.get_count()[0] > _OBJECTS_BETWEEN_COLLECTIONS:
         gc.collect(0)

@@ -2,51 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 
-from detlint.domains.gradients import outputs
-from detlint.domains.modes import switching
-from detlint.domains.ops import memory, tensors
-from detlint.domains.switches import switch_state
 from detlint.interp import definitions, functions, instances, names
+from detlint.interp.primitives import child_of, library_attribute, on_each_object
 from detlint.interp.run import Run
+from detlint.state.objects import Class, Function, Instance, Super
+from detlint.state.sites import Site
 from detlint.state.values import (
-    INHERIT,
-    MODE,
     NONE,
     Arguments,
-    Class,
     Collection,
     Const,
     External,
-    Function,
     Gated,
     Holder,
-    Instance,
     Package,
     Partial,
-    Site,
-    Super,
     Unknown,
     Value,
-    cases,
     derived,
 )
-
-MODULE_CLASS = "torch.nn.Module"
-
-
-def on_each_object(run: Run, value: Gated, action: Callable[[Value], Value]) -> Value:
-    """Like `Run.each`, but code that uses a value shows that it is not None there."""
-    objects = [leaf for leaf, _ in cases(value, run.assumed) if not _is_none(leaf)]
-    if len(objects) == 1:
-        return action(objects[0])
-    return run.each(value, lambda one: NONE if _is_none(one) else action(one))
-
-
-def _is_none(value: Value) -> bool:
-    return isinstance(value, Const) and value.value is None
 
 
 def read(run: Run, value: Value, name: str, site: Site) -> Value:
@@ -69,11 +45,6 @@ def read(run: Run, value: Value, name: str, site: Site) -> Value:
         return found
     key = (value.stem if isinstance(value, Package) else value, name)
     return run.remembered.setdefault(key, derived([value], label=name))
-
-
-def library_attribute(run: Run, value: External, name: str) -> Value:
-    dotted = run.catalog.canonical(f"{value.name}.{name}")
-    return switch_state.read_through(run, dotted, is_call=False) or External(dotted)
 
 
 def _class_attribute(run: Run, cls: Class, name: str) -> Value | None:
@@ -115,13 +86,16 @@ def _super_attribute(run: Run, value: Super, name: str, site: Site) -> Value | N
 
 def _library_method(run: Run, instance: Instance, name: str) -> Value | None:
     bases = instance.cls.library_bases if instance.cls else [instance.maker]
-    return _inherited(run, [*bases, MODULE_CLASS] if instance.is_module else bases, name, instance)
+    if (method := _inherited(run, bases, name, instance)) is not None:
+        return method
+    spelling = run.events.library_method(instance, name, Arguments())
+    return None if spelling is None else External(spelling, instance)
 
 
 def _instance_attribute(run: Run, instance: Instance, name: str, site: Site) -> Value:
     cls = instance.cls
-    if name == "training" and instance.is_module:
-        return switching.training_flag(run, instance)
+    if (known := run.events.attribute(instance, name)) is not None:
+        return known
     if name == "__class__":
         return cls or External(instance.maker)
     stored: Value | None = instance.cells.get(name)
@@ -143,10 +117,10 @@ def _fallback(run: Run, instance: Instance, name: str, site: Site) -> Value:
     inner = instance.options.get(instances.WRAPPED)
     if inner is not None:
         return read(run, inner, name, site)
-    value = child_of(instance, name)
+    value = child_of(run, instance, name)
     value.from_caller = instance.is_symbolic
     if instance.is_symbolic and not instance.is_module:
-        value.cells[MODE] = run.entry_mode
+        run.events.given(value)
     return value
 
 
@@ -162,24 +136,11 @@ def _bound(run: Run, member: Value, receiver: Value, site: Site) -> Value:
 
 
 def _unknown_attribute(run: Run, value: Unknown, name: str, site: Site) -> Value:
-    if name == "training" and not value.sources:
-        return switching.training_flag(run, value)
-    known = tensors.attribute_of(run, value, name)
+    known = run.events.attribute(value, name)
     if known is not None:
         return known
     stored: Value | None = value.cells.get(name)
-    return stored or child_of(value, name)
-
-
-def child_of(owner: Holder, name: str, key: object = None) -> Unknown:
-    """A part of an object whose contents are unknown. It is the same part at every use."""
-    child = Unknown(label=name, owner=owner)
-    if isinstance(owner, Unknown):
-        child.sources, child.from_caller = owner.sources, owner.from_caller
-        child.is_given, child.allocations = owner.is_given, owner.allocations
-    child.cells[MODE] = INHERIT
-    owner.cells[key or name] = child
-    return child
+    return stored or child_of(run, value, name)
 
 
 def write(run: Run, owner: Value, name: str, value: Value, site: Site) -> None:
@@ -195,9 +156,7 @@ def write(run: Run, owner: Value, name: str, value: Value, site: Site) -> None:
 
         on_each_object(run, owner, on_one)
     elif isinstance(owner, External):
-        switch_state.assign_attribute(
-            run, run.catalog.canonical(f"{owner.name}.{name}"), value, site
-        )
+        run.events.store(owner, name, value, site)
     elif isinstance(owner, Holder):
         _write_to_object(run, owner, name, value, site)
     elif isinstance(owner, Class):
@@ -207,25 +166,14 @@ def write(run: Run, owner: Value, name: str, value: Value, site: Site) -> None:
 
 
 def _write_to_object(run: Run, owner: Holder, name: str, value: Value, site: Site) -> None:
-    if name == "training" and owner.is_module:
-        switching.assign_training(run, owner, value, site)
+    if run.events.store(owner, name, value, site):
         return
-    if isinstance(value, Unknown) and run.catalog.suggests("model", name):
-        value.label = name
-    elif isinstance(value, Unknown):
+    if isinstance(value, Unknown):
         value.label = value.label or name
     if isinstance(owner, Instance):
         instances.materialize(run, owner)
-        memory.note_stored(owner, name, value)
         if not (isinstance(value, Collection) and owner.cells.get(name) is value):
             owner.assigned_at[name] = site
-        if owner.is_symbolic:
-            outputs.note_escaped([value])
-    elif isinstance(owner, Unknown):
-        memory.note_filled([owner, value] if name == "data" else [value])
-        outputs.note_escaped([value])
-        if name == "requires_grad":
-            owner.needs_gradient = None
-        if name not in owner.cells:
-            child_of(owner, name)
+    elif name not in owner.cells:
+        child_of(run, owner, name)
     run.write(owner.cells, name, value)

@@ -2,34 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
-from detlint.domains.gradients import outputs
-from detlint.domains.modes import model_calls, switching
-from detlint.domains.ops import memory
-from detlint.domains.switches import switch_state
 from detlint.interp import (
     attributes,
     containers,
-    definitions,
     functions,
     instances,
     library,
+    managers,
     opaque,
 )
+from detlint.interp.primitives import call_unseen, on_each_object
 from detlint.interp.run import Run
+from detlint.state.objects import Class, Function, Instance
+from detlint.state.sites import Site
 from detlint.state.values import (
     Arguments,
-    Class,
     Collection,
     Const,
     External,
-    Function,
     Gated,
-    Instance,
     Partial,
     Scoped,
-    Site,
     Unknown,
     Value,
     derived,
@@ -40,24 +33,21 @@ _TEXT_METHODS = frozenset({"lower", "upper", "strip", "startswith", "endswith", 
 
 def call(run: Run, callee: Value, arguments: Arguments, site: Site) -> Value:
     if isinstance(callee, Gated):
-        return attributes.on_each_object(run, callee, lambda one: call(run, one, arguments, site))
+        return on_each_object(run, callee, lambda one: call(run, one, arguments, site))
     if isinstance(callee, Function | Class) and (name := _declared_name(run, callee)):
         receiver = callee.receiver if isinstance(callee, Function) else None
         callee = External(name, receiver)
     if isinstance(callee, External):
         return library.call_library(run, callee, arguments, site)
     if isinstance(callee, Function):
-        if callee.name == "forward" and isinstance(callee.receiver, Instance):
-            if callee.receiver.is_module and callee.receiver is not run.frame.receiver:
-                return model_calls.call_model(run, callee.receiver, arguments, site)
+        if callee.receiver and (result := run.events.call_object(callee, arguments, site)):
+            return result
         return functions.call_function(run, callee, arguments, site)
     if isinstance(callee, Class):
         return instances.construct(run, callee, arguments, site)
     if isinstance(callee, Instance):
-        overrides_call = callee.cls and definitions.find_member(run, callee.cls, "__call__")
-        if callee.is_module and not isinstance(overrides_call, Function):
-            return model_calls.call_model(run, callee, arguments, site)
-        return call_method(run, callee, "__call__", arguments, site)
+        result = run.events.call_object(callee, arguments, site)
+        return result or call_method(run, callee, "__call__", arguments, site)
     if isinstance(callee, Partial):
         given = callee.arguments
         arguments = Arguments() if callee.ignores_arguments else arguments
@@ -66,22 +56,15 @@ def call(run: Run, callee: Value, arguments: Arguments, site: Site) -> Value:
         merged.more_keywords = merged.more_keywords or given.more_keywords
         return call(run, callee.function, merged, site)
     if isinstance(callee, Scoped) and arguments.positional:
-        return decorate_with(run, callee, arguments.positional[0])
+        return managers.decorate_with(run, callee, arguments.positional[0])
     if isinstance(callee, Unknown):
         return opaque.call_unknown(run, callee, arguments, site)
     return call_unseen(run, "", arguments, site)
 
 
-def decorate_with(run: Run, manager: Scoped, function: Value) -> Value:
-    switch_state.restore(run, manager.previous or {})
-    if isinstance(function, Function):
-        return replace(function, managers=(manager, *function.managers))
-    return function
-
-
 def call_method(run: Run, receiver: Value, name: str, arguments: Arguments, site: Site) -> Value:
     if isinstance(receiver, Gated):
-        return attributes.on_each_object(
+        return on_each_object(
             run, receiver, lambda one: call_method(run, one, name, arguments, site)
         )
     if isinstance(receiver, Unknown):
@@ -101,21 +84,6 @@ def _call_text_method(receiver: Const, name: str, arguments: Arguments) -> Value
         except TypeError:
             pass
     return derived(arguments.values(), kind="plain" if isinstance(receiver.value, str) else None)
-
-
-def call_unseen(run: Run, name: str, arguments: Arguments, site: Site | None) -> Unknown:
-    """A call of code that is not followed, which may do anything to what it is given."""
-    values = arguments.values()
-    run.custody.hand_over(values)
-    switching.escape(run, values, name)
-    memory.note_filled(values)
-    outputs.note_handed_over(run, values, name, site)
-    if run.entry.is_program:
-        # A launcher will call it, with the program's switches in force.
-        for value in values:
-            if isinstance(value, Function) and value.receiver is None and not value.is_nested:
-                run.unused.setdefault((value.scope.file.path, value.chunk.start), value)
-    return derived(values, site=site)
 
 
 def _declared_name(run: Run, callee: Function | Class) -> str | None:

@@ -1,15 +1,14 @@
-"""Lists, tuples, sets and dicts, and torch's module containers, which hold one of them."""
+"""Lists, tuples, sets and dicts, and the library objects that hold one of them."""
 
 from __future__ import annotations
 
-from detlint.domains.gradients import outputs
-from detlint.domains.ops import tensors
-from detlint.domains.switches import switch_state
-from detlint.interp import attributes, calls, definitions, instances
+from detlint.interp.primitives import child_of
 from detlint.interp.run import Run
 from detlint.interp.truth import compare, identity, truth_of
 from detlint.state.formulas import Atom
 from detlint.state.joins import MOST_ITEMS, blend, join
+from detlint.state.objects import Instance
+from detlint.state.sites import Site
 from detlint.state.values import (
     ELEMENT,
     ITEMS,
@@ -17,16 +16,14 @@ from detlint.state.values import (
     Arguments,
     Collection,
     Const,
-    External,
     Gated,
-    Instance,
     Items,
-    Site,
     Unknown,
     Value,
     cases,
     constant,
     derived,
+    part_of,
     settled,
 )
 
@@ -53,7 +50,7 @@ def _bounded(values: list[Value], keys: list[Value], exact: bool) -> Items:
 def held_by(run: Run, value: Value) -> Collection | None:
     """The collection that a value is, or that a module container holds."""
     if isinstance(value, Instance):
-        instances.materialize(run, value)
+        run.materialize(value)
         value = value.cells.get(ITEMS, value)
     return value if isinstance(value, Collection) else None
 
@@ -69,16 +66,16 @@ def items_of(run: Run, value: Value) -> Items:
         items = held.items
         values = list(items.keys if held.kind == "dict" else items.values)
         return Items(tuple(values or ([] if items.exact else [Unknown()])), (), items.exact)
-    return Items((element_of(value) if isinstance(value, Unknown) else Unknown(),), (), False)
+    return Items((element_of(run, value) if isinstance(value, Unknown) else Unknown(),), (), False)
 
 
-def element_of(value: Unknown) -> Value:
+def element_of(run: Run, value: Unknown) -> Value:
     """The value that stands for every element of an unknown collection."""
     if value.kind in ("tensor", "array"):
-        return tensors.part_of(value)
+        return part_of(value)
     stored: Value | None = value.cells.get(ELEMENT)
     if stored is None:
-        stored = attributes.child_of(value, value.label, ELEMENT)
+        stored = child_of(run, value, value.label, ELEMENT)
         stored.candidates, stored.kind = value.candidates, value.kind
     return stored
 
@@ -101,7 +98,7 @@ def unpack(run: Run, value: Value, count: int, starred: int | None) -> list[Valu
         yes, no = (unpack(run, arm, count, starred) for arm in (value.yes, value.no))
         return [join(value.condition, *pair) for pair in zip(yes, no, strict=True)]
     if isinstance(value, Unknown):
-        return [_unknown_item(value, Const(index), "") for index in range(count)]
+        return [unknown_item(run, value, Const(index), "") for index in range(count)]
     items = items_of(run, value)
     values = list(items.values)
     if items.exact and starred is None and len(values) >= count:
@@ -181,62 +178,20 @@ def concatenate(run: Run, operator: str, left: Value, right: Value) -> Value:
     return collection(run, known.kind, [*first.values, *second.values], exact=exact)
 
 
-def read_item(run: Run, value: Value, index: Value, site: Site) -> Value:
-    if isinstance(value, Gated):
-        return attributes.on_each_object(run, value, lambda one: read_item(run, one, index, site))
-    if isinstance(value, Unknown):
-        is_tensor = value.kind in ("tensor", "array") or tensors.is_multiple_index(index)
-        return tensors.index(run, value, index, site) if is_tensor else _unknown_item(value, index)
-    if isinstance(value, Instance) and value.cls:
-        if definitions.find_member(run, value.cls, "__getitem__"):
-            return calls.call_method(run, value, "__getitem__", Arguments([index]), site)
-    held = held_by(run, value)
-    if held is not None:
-        item = _known_item(run, held, index, site)
-        if isinstance(value, Instance) and isinstance(item, Collection):
-            # A slice of a module container is a new container of the same layers.
-            part = instances.new_instance(run, None, value.maker, value.site, is_module=True)
-            part.cells[ITEMS], part.built_in = item, value.built_in
-            return part
-        return item or Unknown(from_caller=not held.items.exact)
-    if isinstance(value, External) and value.name.endswith(".__dict__"):
-        module = External(value.name.removesuffix(".__dict__"))
-        return attributes.library_attribute(run, module, str(constant(index, "<any>")))
-    return run.remembered.setdefault((identity(value), identity(index)), derived([value]))
-
-
-def _unknown_item(value: Unknown, index: Value, label: str | None = None) -> Value:
+def unknown_item(run: Run, value: Unknown, index: Value, label: str | None = None) -> Value:
     if value.kind in ("tensor", "array"):
-        return tensors.part_of(value)
-    every = element_of(value)
+        return part_of(value)
+    every = element_of(run, value)
     if not isinstance(index, Const) or not isinstance(every, Unknown):
         return every
     key = ("item", index.value)
     stored: Value | None = every.cells.get(key)
     if label is None:
         label = index.value if isinstance(index.value, str) else value.label
-    return stored or attributes.child_of(every, label, key)
+    return stored or child_of(run, every, label, key)
 
 
-def _known_item(run: Run, held: Collection, index: Value, site: Site) -> Value | None:
-    items = held.items
-    if held.kind == "dict":
-        return _look_up(run, items, index, site)
-    if isinstance(index, Collection) and index.kind == "slice":
-        bounds = [constant(bound, ...) for bound in index.items.values]
-        if items.exact and len(bounds) == 3 and bounds[2] != 0:
-            if all(bound is None or isinstance(bound, int) for bound in bounds):
-                return collection(run, held.kind, list(items.values[slice(*bounds)]))
-        return collection(run, held.kind, list(items.values), exact=False)
-    position = constant(index)
-    if items.exact and isinstance(position, int):
-        return (
-            items.values[position] if -len(items.values) <= position < len(items.values) else None
-        )
-    return any_of(run, list(items.values)) if items.values else None
-
-
-def _look_up(run: Run, items: Items, wanted: Value, site: Site) -> Value | None:
+def value_for_key(run: Run, items: Items, wanted: Value, site: Site) -> Value | None:
     result: Value | None = None
     for key, value in zip(items.keys, items.values, strict=False):
         if isinstance(key, Const) and isinstance(wanted, Const) and key.value != wanted.value:
@@ -248,24 +203,6 @@ def _look_up(run: Run, items: Items, wanted: Value, site: Site) -> Value | None:
                 value if result is None else join(Atom() if truth is True else truth, value, result)
             )
     return result
-
-
-def write_item(run: Run, owner: Value, index: Value, value: Value, site: Site) -> None:
-    for one, _ in cases(owner, run.assumed):
-        if (held := held_by(run, one)) is not None:
-            put(run, held, index, value)
-        elif isinstance(one, External):
-            switch_state.assign_item(run, one.name, index, value, site)
-        elif isinstance(one, Unknown):
-            tensors.write_item(run, one, index, value, site)
-            every = element_of(one)
-            if isinstance(index, Const) and isinstance(every, Unknown) and one.kind is None:
-                _unknown_item(one, index)
-                run.write(every.cells, ("item", index.value), value)
-        if held is None:
-            run.custody.hand_over([index, value])
-        if not isinstance(one, Collection):
-            outputs.note_escaped([value])
 
 
 def call_method(run: Run, held: Collection, name: str, arguments: Arguments, site: Site) -> Value:
@@ -308,7 +245,7 @@ def _call_dict_method(
         forget_size(run, held)
         return derived([held])
     default = given[1] if len(given) > 1 else NONE
-    found = _look_up(run, items, given[0], site)
+    found = value_for_key(run, items, given[0], site)
     if found is None:
         label = str(constant(given[0], ""))
         unknown = Unknown(label=label, from_caller=True, is_given=True, default=default)

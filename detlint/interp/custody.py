@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from detlint.state.history import Cells
-
-if TYPE_CHECKING:
-    from detlint.interp.run import Frame
-    from detlint.state.values import Holder, Site, Value
-    from detlint.syntax import ir
+from detlint.state.objects import Frame
+from detlint.state.sites import Site
+from detlint.state.values import Holder, Value
+from detlint.syntax import ir
 
 
 class Binding(NamedTuple):

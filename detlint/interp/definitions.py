@@ -4,31 +4,16 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from detlint.domains.ops import op_rows
-from detlint.domains.switches import switch_state
-from detlint.interp import calls, expressions, names, statements
-from detlint.interp.run import Frame, Run
-from detlint.state.values import (
-    Arguments,
-    Class,
-    Const,
-    External,
-    Function,
-    Instance,
-    Partial,
-    Scoped,
-    Value,
-    leaves,
-)
+from detlint.interp import names
+from detlint.interp.primitives import qualified_name
+from detlint.interp.run import Run
+from detlint.state.objects import Class, Frame, Function, Instance
+from detlint.state.values import Arguments, Const, External, Partial, Scoped, Value, leaves
 from detlint.syntax import ir
 from detlint.syntax.outline import Chunk
 
 # Bases that give a class no behaviour of its own.
-_INERT_BASES = ("builtins.", "abc.", "typing.", "torch.nn.")
-
-
-def unparsed_function(scope: Frame, chunk: Chunk) -> Function:
-    return Function(chunk.name, _qualified(scope, chunk.name), chunk, scope, owner=scope.cls)
+_INERT_BASES = ("builtins.", "abc.", "typing.")
 
 
 def definition_of(function: Function) -> ir.FunctionDef | None:
@@ -51,7 +36,9 @@ def define_function(run: Run, node: ir.FunctionDef) -> Value:
     scope = run.frame
     assert scope.chunk is not None
     scope.is_captured = True
-    plain = Function(node.name, _qualified(scope, node.name), scope.chunk, scope, node, scope.cls)
+    plain = Function(
+        node.name, qualified_name(scope, node.name), scope.chunk, scope, node, scope.cls
+    )
     function: Value = plain
     for decorator in reversed(node.decorators):
         function = _decorate(run, function, decorator)
@@ -63,22 +50,19 @@ def define_function(run: Run, node: ir.FunctionDef) -> Value:
 
 def _decorate(run: Run, function: Value, node: ir.Expr) -> Value:
     """A decorator that cannot change a mode or a switch is taken to leave the function as it is."""
-    head = expressions.evaluate(run, node.function if isinstance(node, ir.Call) else node)
+    head = run.evaluate(node.function if isinstance(node, ir.Call) else node)
     if isinstance(head, External):
         roles = run.catalog.roles(head.name)
         if isinstance(function, Function) and roles & {"method-kind", "context-manager"}:
             is_manager = "context-manager" in roles
             kind = "contextmanager" if is_manager else head.name.rpartition(".")[2]
             return replace(function, kind="property" if kind.endswith("property") else kind)
-        is_switch = roles & {"gradients-off", "gradients-on"} or switch_state.is_switch(
-            run, head.name
-        )
-        if not is_switch and not op_rows.is_deferred(run, head.name):
+        if not run.events.is_active_decorator(head.name):
             return function if "harmless" in roles else _wrapped(run, function)
     elif not isinstance(head, Scoped) and not _may_switch(run, head):
         return _wrapped(run, function)
-    decorator = expressions.evaluate(run, node)
-    result = calls.call(run, decorator, Arguments([function]), run.site(node))
+    decorator = run.evaluate(node)
+    result = run.call(decorator, Arguments([function]), run.site(node))
     return result if isinstance(result, Function | Partial | Instance) else _wrapped(run, function)
 
 
@@ -104,24 +88,21 @@ def define_class(run: Run, node: ir.ClassDef) -> Class:
     assert outer.chunk is not None
     outer.is_captured = True
     is_outlined = outer.function is None and outer.chunk.name == node.name
-    scope = Frame(outer.file, _qualified(outer, node.name), outer, outer.chunk)
+    scope = Frame(outer.file, qualified_name(outer, node.name), outer, outer.chunk)
     scope.members = outer.chunk.members if is_outlined else []
     bases = [_base(run, base) for base in node.bases]
     cls = scope.cls = Class(node.name, outer.chunk, scope, bases)
     _inherit(run, cls)
     if not scope.members:
         with run.entering(scope):
-            statements.execute(run, node.body)
+            run.execute(node.body)
         run.unused.setdefault((scope.file.path, node.start), cls)
-    if cls.has_unknown_base and not cls.is_module:
-        cls.is_module = any(_defines(one, "forward") for one in cls.order) and not any(
-            "not-a-module" in run.catalog.roles(base) for base in cls.library_bases
-        )
+    run.events.defined_class(cls)
     return cls
 
 
 def _base(run: Run, node: ir.Expr) -> Value:
-    value = expressions.evaluate(run, node.value if isinstance(node, ir.Subscript) else node)
+    value = run.evaluate(node.value if isinstance(node, ir.Subscript) else node)
     return next((leaf for leaf in leaves(value) if not isinstance(leaf, Const)), value)
 
 
@@ -136,15 +117,11 @@ def _inherit(run: Run, cls: Class) -> None:
             cls.has_unknown_base |= base.has_unknown_base
         elif isinstance(base, External):
             cls.library_bases.append(base.name)
-            cls.is_module |= "module" in run.catalog.roles(base.name)
-            cls.has_unknown_base |= not base.name.startswith(_INERT_BASES)
+            is_understood = run.events.inheriting(cls, base.name)
+            cls.has_unknown_base |= not (is_understood or base.name.startswith(_INERT_BASES))
         else:
             cls.has_unknown_base = True
     cls.order = order
-
-
-def _defines(cls: Class, name: str) -> bool:
-    return name in cls.scope.cells or any(chunk.name == name for chunk in cls.scope.members)
 
 
 def find_member(run: Run, cls: Class, name: str, after: Class | None = None) -> Value | None:
@@ -163,9 +140,3 @@ def method_chunks(cls: Class) -> list[Chunk]:
         for one in cls.order
         for chunk in ([c for c in one.scope.members if c.kind == "def"] or [one.chunk])
     ]
-
-
-def _qualified(scope: Frame, name: str) -> str:
-    if scope.function is not None:
-        return f"{scope.name}.<locals>.{name}"
-    return f"{scope.name}.{name}" if scope.name else name

@@ -1,70 +1,36 @@
-"""Runs the flow analysis from one entry, and the checks on what it found."""
+"""Runs the interpreter from one entry."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 from posixpath import dirname, join
 
-from detlint.checks import run_checks
-from detlint.checks.unreadable_file import unreadable
-from detlint.domains.gradients import outputs
-from detlint.domains.modes import drivers, switching
-from detlint.domains.ops import memory, op_rows
-from detlint.domains.switches import switch_state
-from detlint.index.entries import TOP_LEVEL, Entry, EntryResult, Observation
-from detlint.index.project import Project
+from detlint.index.entries import TOP_LEVEL
 from detlint.interp import definitions, functions, instances, names
-from detlint.interp.parameters import unknown_arguments
-from detlint.interp.run import Frame, Run
-from detlint.state.values import NONE, Class, Function, Instance, Site, Value, contents
+from detlint.interp.primitives import unknown_arguments
+from detlint.interp.run import Run
+from detlint.state.objects import Class, Frame, Function, Instance
+from detlint.state.sites import Site
+from detlint.state.values import NONE, Value
 from detlint.syntax.outline import Chunk
 
 _SET_UP_METHODS = ("setUpClass", "setup_class", "setUp", "setup_method")
 
 
-def analyse_entry(project: Project, entry: Entry) -> EntryResult:
-    run = Run(project, entry)
-    scope = names.module_scope(run, project.file(entry.path))
-    with run.entering(scope):
-        result: Value = NONE
-        if entry.start == TOP_LEVEL:
-            _run_top_level(run, scope)
-        else:
-            _run_imports(run)
-            result = _run_function(run, scope, scope.members)
-        run.live = True
-        for listener in run.hooks["finished"]:
-            listener.finished(result)
-        leaves_eval = _leaves_a_given_model_in_eval(run)
-        _run_unused(run)
-        op_rows.judge_uncalled_layers(run)
-        observations = list(run_checks(run))
-    for path in sorted(project.used):
-        if (error := project.file(path).error) is not None:
-            finding = unreadable(path, error.reason, error.line, error.column)
-            observations.append(Observation(finding, is_final=True))
-    run.reached.pop(entry.id, None)
-    settings = run.facts.switch_settings.get(switch_state.TORCH_MODE, ())
-    return EntryResult(
-        observations,
-        run.reached,
-        switches_given_model=leaves_eval,
-        summary={
-            k: v for one in run.listeners if entry.is_program for k, v in one.summary().items()
-        },
-        is_deterministic=any(value != 0 for value, _ in settings),
-    )
-
-
-def _leaves_a_given_model_in_eval(run: Run) -> bool:
-    """Whether it ends as a validation pass that does not switch back does."""
-    return bool(run.facts.model_calls) and any(
-        mode.kind == "eval"
-        and mode.target is not None
-        and run.formulas.atom(run.entry_mode, "training", about_training=True) not in path
-        for model in run.facts.switched_for_caller
-        for mode, path in switching.modes_of(model, run.assumed)
-    )
+def run_entry(run: Run) -> None:
+    scope = names.module_scope(run, run.project.file(run.entry.path))
+    # The scope stays on the stack, since domains may still run code to work their facts out.
+    run.stack.append(scope)
+    result: Value = NONE
+    if run.entry.start == TOP_LEVEL:
+        _run_top_level(run, scope)
+    else:
+        _run_imports(run)
+        result = _run_function(run, scope, scope.members)
+    run.live = True
+    run.events.finished(result)
+    _run_unused(run)
+    run.events.concluding()
 
 
 def _run_top_level(run: Run, scope: Frame) -> None:
@@ -124,28 +90,17 @@ def _call_on_its_own(run: Run, function: Function, cls: Class | None) -> Value:
         run.subject = run.subject or receiver
         if function.name == "__init__" and function.owner is cls:
             instances.materialize(run, receiver)
-            memory.run_methods_that_use_it(run, receiver)
+            run.events.built_subject(receiver)
             return receiver
         _prepare(run, receiver, cls, function)
     result = functions.invoke(run, replace(function, receiver=receiver), unknown_arguments(), None)
-    outputs.note_escaped([result])
-    memory.note_filled([value for value in contents([result]) if not _is_kept(value)])
+    run.events.returning(result)
     return result
-
-
-def _is_kept(value: Value) -> bool:
-    return any(allocation.holder for allocation in getattr(value, "allocations", ()))
 
 
 def _prepare(run: Run, receiver: Instance, cls: Class, method: Function) -> None:
     """Does what a framework does before it calls a method."""
-    hook = drivers.hook_for(run, cls, method.name)
-    if hook is not None:
-        node = definitions.definition_of(method)
-        start = node.start if node else method.chunk.start
-        drivers.enter_hook(
-            run, receiver, hook, Site(cls.scope.file, start, start + len(f"def {method.name}"))
-        )
+    run.events.preparing(receiver, method)
     for name in _SET_UP_METHODS if run.is_test else ():
         set_up = definitions.find_member(run, cls, name)
         if isinstance(set_up, Function) and name != method.name:

@@ -1,104 +1,192 @@
-"""Lets a family of rules watch the flow analysis, without the interpreter knowing of it."""
+"""The one interface between the interpreter and the domains.
+
+Domains hear of an event in a fixed order. Where a method has a result, None means no opinion, and
+the first other answer ends the round.
+"""
 
 from __future__ import annotations
 
-from functools import cache
-from importlib import import_module
-from pkgutil import walk_packages
-from typing import TYPE_CHECKING, Any, TypeVar
-
-if TYPE_CHECKING:
-    from detlint.catalog import Catalog
-    from detlint.interp.library_call import LibraryCall
-    from detlint.interp.run import Run
-    from detlint.state.values import Arguments, Site, Value
-    from detlint.syntax import ir
-    from detlint.syntax.outline import Chunk
-
-L = TypeVar("L", bound="Listener")
+from detlint.interp.library_call import LibraryCall
+from detlint.state.objects import Class, Frame, Function, Instance
+from detlint.state.sites import Site
+from detlint.state.values import Arguments, External, Holder, Unknown, Value
+from detlint.syntax import ir
 
 
-class Listener:
-    """One is made for each run. State that depends on the path belongs in cells (`Run.write`)."""
-
+class Events:
     # The kinds of expression that `evaluated` is told of.
     expressions: tuple[type[ir.Expr], ...] = ()
 
-    def __init__(self, run: Run) -> None:
-        self.run = run
-
-    @classmethod
-    def trigger_words(cls, catalog: Catalog) -> frozenset[str]:
-        """Words, spelt as in `Chunk.words`, without which a function is of no interest."""
-        return frozenset()
-
-    @classmethod
-    def is_interested(cls, catalog: Catalog, chunk: Chunk, text: str) -> bool:
-        """Whether a chunk of `text` that has a trigger word is worth analysing on its own."""
-        return True
-
-    @classmethod
-    def acts_on_import(cls, catalog: Catalog, chunk: Chunk, text: str) -> bool:
-        """Whether a top-level chunk has to be run when its file is imported."""
-        return False
+    # Library calls.
 
     def calling(self, call: LibraryCall) -> None:
         """A library function or builtin is about to be called."""
 
+    def keeps_in_sight(self, call: LibraryCall) -> bool | None:
+        """True if all that the call can do with its arguments is described."""
+
+    def perform_method(self, receiver: Holder, call: LibraryCall) -> Value | None:
+        """The result of a library method of an object."""
+
+    def perform(self, call: LibraryCall) -> Value | None:
+        """The result of a call that the catalog mentions."""
+
+    def initialize_base(self, instance: Instance, call: LibraryCall) -> bool | None:
+        """True after running a library class's `__init__` on an object of a subclass."""
+
     def called(self, call: LibraryCall, result: Value) -> None:
         """A library function or builtin has returned."""
+
+    def library_attribute(self, name: str) -> Value | None:
+        """The value of a library's variable."""
+
+    def library_method(self, receiver: Holder, name: str, arguments: Arguments) -> str | None:
+        """The catalog's spelling of a method that the object's class does not show."""
+
+    def is_active_decorator(self, name: str) -> bool | None:
+        """True if a library's decorator changes what its function does."""
+
+    # Other calls.
+
+    def call_object(self, callee: Value, arguments: Arguments, site: Site) -> Value | None:
+        """The result of calling an object, or a bound method of the project."""
+
+    def call_part(
+        self, receiver: Unknown, name: str, arguments: Arguments, site: Site
+    ) -> Value | None:
+        """The result of a method of an unknown object, which the catalog does not describe."""
 
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:
         """`receiver.name(...)` has returned, whatever the receiver is."""
 
-    def assigning(self, owner: Value, name: str, value: Value, site: Site) -> None:
-        """`owner.name = value` is about to run."""
+    def follows(self, function: Function, arguments: Arguments) -> bool | None:
+        """False if a call is not worth the parsing of its callee."""
 
-    def assigning_item(self, owner: Value, key: Value, value: Value, site: Site) -> None:
-        """`owner[key] = value` is about to run."""
+    def entering(self, frame: Frame, arguments: Arguments) -> Value | None:
+        """A function is about to run. An answer stands in for its result, and it does not run."""
+
+    def entered(self, frame: Frame) -> None:
+        """The function's frame is on the stack, and its decorators' settings are in force."""
+
+    def stand_in(self, annotation: Class) -> Value | None:
+        """The argument for a parameter of the entry, from the project's class that annotates it."""
+
+    def bound(self, frame: Frame, value: Unknown, position: int) -> None:
+        """A parameter without an annotation gets a value of which nothing is known."""
+
+    def annotated(self, value: Unknown, name: str) -> None:
+        """An unknown value is annotated with a library's class."""
+
+    # Classes and objects.
+
+    def inheriting(self, cls: Class, base: str) -> bool | None:
+        """A class derives from a library's. True if that base does nothing out of sight."""
+
+    def defined_class(self, cls: Class) -> None:
+        """A `class` statement has run."""
+
+    def created(self, instance: Instance) -> None:
+        """An object exists, and its `__init__` has yet to run."""
+
+    def puts_off(self, cls: Class, arguments: Arguments) -> bool | None:
+        """True if an `__init__` can wait until its result is needed."""
+
+    def initializing_late(self, instance: Instance) -> None:
+        """An `__init__` that was put off is about to run."""
+
+    def initialized_late(self, instance: Instance) -> None:
+        """It has run."""
+
+    def given(self, value: Holder) -> None:
+        """A value stands for whatever the entry's caller provides."""
+
+    def took_part(self, part: Unknown) -> None:
+        """An unknown attribute or element of `part.owner` is used for the first time."""
+
+    def copied(self, original: Holder, copy: Holder) -> None:
+        """A deep copy has been made."""
+
+    def is_instance(self, value: Value, name: str) -> bool | None:
+        """The outcome of `isinstance` for a library's class."""
+
+    def has_attribute(self, owner: Value, name: str) -> bool | None:
+        """The outcome of `hasattr`."""
+
+    # Attributes and items.
+
+    def attribute(self, owner: Holder, name: str) -> Value | None:
+        """The value of an attribute that is no plain cell."""
+
+    def item(self, owner: Unknown, index: Value, site: Site) -> Value | None:
+        """The value of `owner[index]`."""
 
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
         """`owner.key` or `owner[key]` has been read."""
 
-    def iterating(self, subject: Value, node: ir.Loop | ir.Comprehension) -> None:
-        """A loop or comprehension is about to go through `subject`."""
+    def assigning(self, owner: Value, target: ir.Attribute, value: Value, site: Site) -> None:
+        """The statement `owner.name = value` is about to run."""
+
+    def store(self, owner: Holder | External, name: str, value: Value, site: Site) -> bool | None:
+        """One object gets an attribute, by any means. True if no plain cell is to hold it."""
+
+    def assigning_item(self, owner: Value, key: Value, value: Value, site: Site) -> None:
+        """The statement `owner[key] = value` is about to run."""
+
+    def storing_item(self, owner: Value, key: Value, value: Value, site: Site) -> None:
+        """One object that is no plain collection gets an item."""
+
+    # Expressions and statements.
+
+    def compute(self, operator: str, operands: list[Value], site: Site) -> Unknown | None:
+        """The result of an operator, by libcst's name, on unknown operands; "" for any other."""
+
+    def operated(self, operator: str, operands: list[Value], site: Site, result: Value) -> None:
+        """A binary operator or a comparison has been applied."""
 
     def evaluated(self, node: ir.Expr, result: Value) -> None:
         """An expression of one of the kinds in `expressions` has been evaluated."""
 
-    def operated(self, operator: str, operands: list[Value], site: Site, result: Value) -> None:
-        """A binary operator or a comparison, by libcst's name for it, has been applied."""
+    def is_training_flag(self, name: str) -> bool | None:
+        """True if a test of this name or text holds only in training."""
 
-    def discarded(self, value: Value, site: Site) -> None:
+    def iterating(self, subject: Value, node: ir.Loop | ir.Comprehension) -> None:
+        """A loop or comprehension is about to go through `subject`."""
+
+    def naming(self, owner: Value, node: ir.Attribute, site: Site) -> bool | None:
+        """A statement is only `owner.name`. True if the attribute need not be read."""
+
+    def discarded(self, value: Value, site: Site, expression: Site) -> None:
         """An expression statement has thrown its value away."""
+
+    # What becomes of values.
+
+    def measuring(self, value: Value) -> None:
+        """Only its size is read."""
+
+    def showing(self, values: list[Value], site: Site) -> None:
+        """They are printed, compared, or turned into plain numbers or text."""
+
+    def keeping(self, values: list[Value]) -> None:
+        """They are put in a container whose later use is out of sight."""
+
+    def escaping(self, values: list[Value], callee: str, site: Site | None) -> None:
+        """They go to code that is not followed."""
+
+    # The entry.
+
+    def preparing(self, receiver: Instance, method: Function) -> None:
+        """A method is about to be called on its own, as a framework would call it."""
+
+    def built_subject(self, instance: Instance) -> None:
+        """An `__init__` has been run on its own."""
+
+    def returning(self, result: Value) -> None:
+        """A function that was called on its own hands its result to an unknown caller."""
 
     def finished(self, result: Value) -> None:
         """The entry's own code has ended, with this result."""
 
-    def summary(self) -> dict[str, Any]:
-        """JSON values that describe a program, for `--summary`."""
-        return {}
-
-
-@cache
-def listener_classes() -> tuple[type[Listener], ...]:
-    """The `LISTENER` of each module in `detlint.domains` that has one."""
-    package = import_module("detlint.domains")
-    names = [module.name for module in walk_packages(package.__path__, "detlint.domains.")]
-    modules = map(import_module, sorted(names, key=lambda name: name.rpartition(".")[2]))
-    return tuple(module.LISTENER for module in modules if hasattr(module, "LISTENER"))
-
-
-def by_hook(listeners: list[Listener]) -> dict[str, list[Listener]]:
-    """For each hook, the listeners that override it; the hooks run on nearly every expression."""
-    return {
-        name: [one for one in listeners if getattr(type(one), name) is not default]
-        for name, default in vars(Listener).items()
-        if callable(default)
-    }
-
-
-def listener_of(run: Run, kind: type[L]) -> L:
-    return next(listener for listener in run.listeners if isinstance(listener, kind))
+    def concluding(self) -> None:
+        """The nested code that nothing called has run too. Facts are asked for next."""

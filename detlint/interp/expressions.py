@@ -6,11 +6,20 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from detlint.domains.ops import memory, tensors
-from detlint.interp import attributes, calls, containers, definitions, loops, names, statements
+from detlint.interp import (
+    attributes,
+    calls,
+    containers,
+    definitions,
+    loops,
+    names,
+    subscripts,
+)
+from detlint.interp.primitives import computed
 from detlint.interp.run import Run
 from detlint.interp.truth import as_value, compare, truth_of
 from detlint.state.formulas import Truth
+from detlint.state.sites import Site
 from detlint.state.values import (
     NONE,
     Arguments,
@@ -18,7 +27,6 @@ from detlint.state.values import (
     Const,
     Gated,
     Items,
-    Site,
     Unknown,
     Value,
     constant,
@@ -42,10 +50,9 @@ _LONGEST_TEXT = 1_000
 
 def evaluate(run: Run, node: ir.Expr) -> Value:
     value = _EVALUATORS[type(node)](run, node)
-    if type(node) in run.watched:
-        for listener in run.listeners:
-            if type(node) in listener.expressions:
-                listener.evaluated(node, value)
+    if type(node) in run.watchers:
+        for domain in run.watchers[type(node)]:
+            domain.evaluated(node, value)
     return settled(value, run.assumed) if type(value) is Gated else value
 
 
@@ -94,8 +101,7 @@ def _call(run: Run, node: ir.Call) -> Value:
     receiver = evaluate(run, target.value)
     arguments, site = arguments_of(run, node), run.site(node)
     result = calls.call_method(run, receiver, target.name, arguments, site)
-    for listener in run.hooks["called_method"]:
-        listener.called_method(receiver, target.name, arguments, site, result)
+    run.events.called_method(receiver, target.name, arguments, site, result)
     return result
 
 
@@ -135,7 +141,7 @@ def _unary(run: Run, node: ir.Unary) -> Value:
         return as_value(run, run.formulas.negation(truth_of(run, operand)))
     if node.operator == "Minus" and isinstance(constant(operand), int | float):
         return Const(-constant(operand))
-    return tensors.combined(run, [operand])
+    return computed(run, "", [operand], run.site(node))
 
 
 def _arithmetic(run: Run, node: ir.Arithmetic) -> Value:
@@ -152,8 +158,7 @@ def calculate(run: Run, name: str, left: Value, right: Value, site: Site) -> Val
         result = run.each(left, lambda one: _calculate(run, name, one, right, site))
     else:
         result = _calculate(run, name, left, right, site)
-    for listener in run.hooks["operated"]:
-        listener.operated(name, [left, right], site, result)
+    run.events.operated(name, [left, right], site, result)
     return result
 
 
@@ -164,8 +169,7 @@ def _calculate(run: Run, name: str, left: Value, right: Value, site: Site) -> Va
         return _fold(name, left.value, right.value)
     if isinstance(left, Collection) or isinstance(right, Collection):
         return containers.concatenate(run, name, left, right)
-    result = tensors.arithmetic(run, name, left, right, site)
-    memory.note_read([left, right], site)
+    result = computed(run, name, [left, right], site)
     is_zero = name == "Multiply" and 0 in (constant(left), constant(right))
     return Const(0) if is_zero and not result.sources and result.kind != "tensor" else result
 
@@ -190,8 +194,7 @@ def _comparison(run: Run, node: ir.Comparison) -> Value:
     pairs = zip(node.operators, values, values[1:], strict=False)
     results = [compare(run, name, left, right, site) for name, left, right in pairs]
     if len(results) == 1:
-        for listener in run.hooks["operated"]:
-            listener.operated(node.operators[0], values, site, results[0])
+        run.events.operated(node.operators[0], values, site, results[0])
         return results[0]
     truth: Truth = True
     for result in results:
@@ -234,7 +237,7 @@ def _yield(run: Run, node: ir.Yield) -> Value:
 
 def _walrus(run: Run, node: ir.Walrus) -> Value:
     value = evaluate(run, node.value)
-    statements.assign(run, node.target, value, run.site(node))
+    run.assign(node.target, value, run.site(node))
     return value
 
 
@@ -243,20 +246,18 @@ def _slice(run: Run, node: ir.Slice) -> Value:
     return containers.collection(run, "slice", bounds)
 
 
-def _attribute(run: Run, node: ir.Attribute) -> Value:
-    owner, site = evaluate(run, node.value), run.site(node)
+def read_attribute(run: Run, owner: Value, node: ir.Attribute) -> Value:
+    site = run.site(node)
     result = attributes.read(run, owner, node.name, site)
-    for listener in run.hooks["reading"]:
-        listener.reading(owner, node.name, site, result)
+    run.events.reading(owner, node.name, site, result)
     return result
 
 
 def _subscript(run: Run, node: ir.Subscript) -> Value:
     value, index = evaluate(run, node.value), evaluate(run, node.index)
     site = run.site(node)
-    result = containers.read_item(run, value, index, site)
-    for listener in run.hooks["reading"]:
-        listener.reading(value, index, site, result)
+    result = subscripts.read_item(run, value, index, site)
+    run.events.reading(value, index, site, result)
     return result
 
 
@@ -265,7 +266,7 @@ _EVALUATORS: dict[type, Callable[[Run, Any], Value]] = {
     ir.Constant: lambda run, node: Const(node.value),
     ir.Opaque: lambda run, node: derived([evaluate(run, part) for part in node.parts]),
     ir.Format: _format,
-    ir.Attribute: _attribute,
+    ir.Attribute: lambda run, node: read_attribute(run, evaluate(run, node.value), node),
     ir.Call: _call,
     ir.Subscript: _subscript,
     ir.Slice: _slice,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 
 from detlint.catalog import Catalog
+from detlint.state.sites import Site
 from detlint.state.values import (
     NONE,
     Arguments,
@@ -12,7 +13,6 @@ from detlint.state.values import (
     Const,
     Holder,
     Items,
-    Site,
     Unknown,
     Value,
     comes_from_caller,

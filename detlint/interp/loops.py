@@ -6,10 +6,12 @@ changed something that decides a finding. A loop is taken to run at least once.
 
 from __future__ import annotations
 
-from detlint.interp import containers, expressions, names, statements
-from detlint.interp.run import Path, Run
+from detlint.interp import containers, names
+from detlint.interp.run import Run
+from detlint.interp.truth import truth_of
 from detlint.state.formulas import decide
 from detlint.state.history import MISSING, diverging_steps
+from detlint.state.objects import Path
 from detlint.state.values import (
     MODE,
     Collection,
@@ -35,17 +37,16 @@ def run_loop(run: Run, node: ir.Loop) -> None:
     def one_pass(element: Value | None) -> None:
         first = len(frame.exits)
         if node.target is not None and element is not None:
-            statements.assign(run, node.target, element, run.site(node.target))
-        statements.execute(run, node.body)
+            run.assign(node.target, element, run.site(node.target))
+        run.execute(node.body)
         exits, frame.exits = frame.exits[first:], frame.exits[:first]
         frame.exits += [exit for exit in exits if exit.kind == "return"]
         breaks.extend(exit.path for exit in exits if exit.kind == "break")
         ends = [exit.path for exit in exits if exit.kind == "continue"]
         run.merge([*ends, run.here()] if run.live else ends)
 
-    subject = expressions.evaluate(run, node.subject)
-    for listener in run.hooks["iterating"]:
-        listener.iterating(subject, node)
+    subject = run.evaluate(node.subject)
+    run.events.iterating(subject, node)
     is_selective = isinstance(subject, Collection) and subject.selective
     items = _passes(run, subject) if node.target else None
     start = run.here()
@@ -72,7 +73,7 @@ def run_loop(run: Run, node: ir.Loop) -> None:
             run.resume(start)
     run.selecting -= is_selective
     frame.loops.pop()
-    statements.execute(run, node.orelse)
+    run.execute(node.orelse)
     # Leaving early mostly ends training; the state to trust is that of a whole pass.
     run.merge([*breaks, run.here()] if run.live else breaks)
 
@@ -136,20 +137,19 @@ def _run_clauses(
 ) -> None:
     if not clauses:
         if node.key is None:
-            containers.extend(run, result, Items((expressions.evaluate(run, node.element),)))
+            containers.extend(run, result, Items((run.evaluate(node.element),)))
         else:
-            key = expressions.evaluate(run, node.key)
-            containers.put(run, result, key, expressions.evaluate(run, node.element))
+            key = run.evaluate(node.key)
+            containers.put(run, result, key, run.evaluate(node.element))
         return
     clause = clauses[0]
-    subject = expressions.evaluate(run, clause.iterable)
-    for listener in run.hooks["iterating"]:
-        listener.iterating(subject, node)
+    subject = run.evaluate(clause.iterable)
+    run.events.iterating(subject, node)
     items = _passes(run, subject)
     for element in items.values:
         run.steps_left -= 1
-        statements.assign(run, clause.target, element, run.site(clause.target))
-        holds = [decide(expressions.test(run, test), run.assumed) for test in clause.tests]
+        run.assign(clause.target, element, run.site(clause.target))
+        holds = [decide(truth_of(run, run.evaluate(test)), run.assumed) for test in clause.tests]
         if False not in holds:
             is_open = not items.exact or None in holds
             run.loop_depth += is_open

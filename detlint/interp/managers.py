@@ -3,25 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from detlint.domains.switches import switch_state
-from detlint.interp import calls, expressions, functions, statements
-from detlint.interp.run import Exit, Frame, Run
+from detlint.interp.run import Run
 from detlint.state.history import diverging_steps
 from detlint.state.joins import join
-from detlint.state.values import (
-    NONE,
-    Arguments,
-    Gated,
-    Instance,
-    Scoped,
-    Site,
-    Suspended,
-    Unknown,
-    Value,
-    leaves,
-    settled,
-)
+from detlint.state.objects import Exit, Frame, Function, Instance, Suspended
+from detlint.state.sites import Site
+from detlint.state.values import NONE, Arguments, Gated, Scoped, Unknown, Value, leaves, settled
 from detlint.syntax import ir
 
 # Where an `ExitStack` keeps the managers that it has entered.
@@ -34,10 +23,10 @@ def run_with(run: Run, node: ir.With) -> None:
 
     def body(entered: Value) -> None:
         if node.target:
-            statements.assign(run, node.target, entered, run.site(node.target))
-        statements.execute(run, node.body)
+            run.assign(node.target, entered, run.site(node.target))
+        run.execute(node.body)
 
-    manage(run, expressions.evaluate(run, node.manager), body, frame, run.site(node.manager))
+    manage(run, run.evaluate(node.manager), body, frame, run.site(node.manager))
 
 
 def manage(run: Run, manager: Value, body: Body, frame: Frame, site: Site) -> None:
@@ -55,28 +44,28 @@ def manage(run: Run, manager: Value, body: Body, frame: Frame, site: Site) -> No
         manager = Scoped(_gated_settings(run, manager))
     if isinstance(manager, Scoped):
         previous = enter(run, manager)
-        with_cleanup(run, lambda: body(Unknown()), lambda: switch_state.restore(run, previous))
+        with_cleanup(run, lambda: body(Unknown()), lambda: run.restore(previous))
     elif isinstance(manager, Suspended):
         _run_generator(run, manager, body, frame)
     elif isinstance(manager, Instance):
-        entered = calls.call_method(run, manager, "__enter__", Arguments(), site)
+        entered = run.call_method(manager, "__enter__", Arguments(), site)
         leaving = Arguments([NONE, NONE, NONE])
         with_cleanup(
             run,
             lambda: body(entered),
-            lambda: calls.call_method(run, manager, "__exit__", leaving, site),
+            lambda: run.call_method(manager, "__exit__", leaving, site),
         )
     elif isinstance(manager, Unknown) and manager.maker == "contextlib.ExitStack":
         stack = manager.cells[ENTERED] = Scoped({})
-        with_cleanup(run, lambda: body(manager), lambda: switch_state.restore(run, stack.settings))
+        with_cleanup(run, lambda: body(manager), lambda: run.restore(stack.settings))
     else:
         body(manager if isinstance(manager, Unknown) else Unknown())
 
 
 def enter(run: Run, manager: Scoped) -> dict[str, Value]:
     """Applies a manager's settings, and returns those to go back to."""
-    previous = manager.previous or {name: switch_state.read(run, name) for name in manager.settings}
-    switch_state.restore(run, manager.settings)
+    previous = manager.previous or {name: run.setting(name) for name in manager.settings}
+    run.restore(manager.settings)
     return previous
 
 
@@ -86,7 +75,7 @@ def _gated_settings(run: Run, manager: Value) -> dict[str, Value]:
     if not isinstance(manager, Gated):
         return {}
     yes, no = _gated_settings(run, manager.yes), _gated_settings(run, manager.no)
-    now = {name: switch_state.read(run, name) for name in yes | no}
+    now = {name: run.setting(name) for name in yes | no}
     return {n: join(manager.condition, yes.get(n, v), no.get(n, v)) for n, v in now.items()}
 
 
@@ -103,7 +92,7 @@ def _run_generator(run: Run, manager: Suspended, body: Body, frame: Frame) -> No
         run.stack = inner
 
     start = run.here()
-    functions.invoke(run, manager.function, manager.arguments, manager.site, on_yield=on_yield)
+    run.invoke(manager.function, manager.arguments, manager.site, on_yield=on_yield)
     if not has_yielded:
         run.resume(start)
         body(Unknown())
@@ -146,3 +135,10 @@ def _scatter(run: Run, frame: Frame, ways_out: list[Exit]) -> None:
         else:
             ends.append(run.here())
     run.merge(ends)
+
+
+def decorate_with(run: Run, manager: Scoped, function: Value) -> Value:
+    run.restore(manager.previous or {})
+    if isinstance(function, Function):
+        return replace(function, managers=(manager, *function.managers))
+    return function

@@ -6,8 +6,10 @@ import builtins
 
 from detlint.index.layout import dotted_name
 from detlint.index.project import SourceFile
-from detlint.interp import attributes, containers, definitions, statements
-from detlint.interp.run import Frame, Run
+from detlint.interp import containers
+from detlint.interp.primitives import library_attribute, unparsed_function
+from detlint.interp.run import Run
+from detlint.state.objects import Frame
 from detlint.state.values import (
     Collection,
     Const,
@@ -130,7 +132,7 @@ def _finish_variable(run: Run, scope: Frame, name: str, binders: list[Chunk]) ->
     if any(isinstance(value, Holder) for value in contents(values)):
         for chunk in others:
             if chunk.kind == "code" and chunk.start > binders[0].start:
-                if chunk.mentions("eval") or chunk.mentions("train"):
+                if run.project.triggers.may_switch_modes(chunk):
                     _run_quietly(run, scope, chunk)
     if any("global" in chunk.words for chunk in others):
         scope.cells[name] = Unknown(label=name)
@@ -147,9 +149,9 @@ def run_chunk(run: Run, scope: Frame, chunk: Chunk) -> None:
     outer, scope.chunk = scope.chunk, chunk
     with run.entering(scope):
         if chunk.kind == "def" and not chunk.decorated:
-            bind(run, chunk.name, definitions.unparsed_function(scope, chunk))
+            bind(run, chunk.name, unparsed_function(scope, chunk))
         else:
-            statements.execute(run, scope.file.summary(chunk))
+            run.execute(scope.file.summary(chunk))
     scope.chunk = outer
 
 
@@ -211,11 +213,7 @@ def _import(run: Run, file: SourceFile, node: ir.Import) -> Value | None:
     module = _module(run, file, node.module)
     if isinstance(module, Package):
         return package_member(run, module, node.name, importer=file)
-    return (
-        attributes.library_attribute(run, module, node.name)
-        if isinstance(module, External)
-        else None
-    )
+    return library_attribute(run, module, node.name) if isinstance(module, External) else None
 
 
 def package_member(

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from detlint.catalog.schema import Result
-from detlint.interp import containers, expressions, instances
-from detlint.interp.run import Frame, Run
+from detlint.interp import containers
+from detlint.interp.primitives import GIVEN
+from detlint.interp.run import Run
+from detlint.state.objects import Class, Frame
 from detlint.state.values import (
-    MODE,
     Arguments,
-    Class,
     Const,
     External,
     Unknown,
@@ -17,13 +16,6 @@ from detlint.state.values import (
     sources_of,
 )
 from detlint.syntax import ir
-
-# Stands for all the arguments of a function that is judged on its own.
-GIVEN = Unknown(from_caller=True)
-
-
-def unknown_arguments(*known: Value) -> Arguments:
-    return Arguments(list(known), {}, GIVEN, GIVEN)
 
 
 def bind_parameters(run: Run, frame: Frame, node: ir.FunctionDef, arguments: Arguments) -> None:
@@ -64,12 +56,11 @@ def _omitted(run: Run, frame: Frame, parameter: ir.Parameter, more: Value | None
         return value
     # What a constructor is given is the object's own from then on.
     value.is_given = frame.short_name != "__init__"
-    value.cells[MODE] = run.entry_mode
+    run.events.given(value)
     if run.entry.follows_modes and parameter.annotation is not None:
         cls = _annotated_type(run, frame, parameter.annotation)
-        if isinstance(cls, Class) and cls.is_module:
-            model = instances.symbolic_instance(run, cls)
-            return value if model.cls is None or not instances.can_be_called(run, model) else model
+        if isinstance(cls, Class):
+            return run.events.stand_in(cls) or value
     return value
 
 
@@ -79,26 +70,17 @@ def _describe(run: Run, frame: Frame, value: Unknown, parameter: ir.Parameter, i
         return
     if parameter.annotation is not None:
         apply_annotation(run, value, parameter.annotation, frame)
-    elif frame.module and frame.short_name == "forward" and index == 1:
-        value.kind = "tensor"
+    else:
+        run.events.bound(frame, value, index)
 
 
 def apply_annotation(
     run: Run, value: Unknown, annotation: ir.Expr, frame: Frame | None = None
 ) -> None:
     annotated = _annotated_type(run, frame or run.frame, annotation)
-    if not isinstance(annotated, External):
-        return
-    value.annotation = annotated.name
-    roles = run.catalog.roles(annotated.name)
-    if "tensor-type" in roles:
-        described = run.catalog.find(Result, annotated.name)[0]
-        value.kind = "array" if described.kind == "array" else "tensor"
-        # `FloatTensor` and `LongTensor` name a dtype; plain `Tensor` makes floats but holds any.
-        if described.dtype in ("float", "int", "bool") and annotated.name != "torch.Tensor":
-            value.dtype = described.dtype
-    elif "module" in roles:
-        value.is_module = True
+    if isinstance(annotated, External):
+        value.annotation = annotated.name
+        run.events.annotated(value, annotated.name)
 
 
 def _annotated_type(run: Run, frame: Frame, node: ir.Expr) -> Value | None:
@@ -123,6 +105,6 @@ def _in_outer_scope(run: Run, frame: Frame, node: ir.Expr) -> Value:
     scope = frame.parent or frame
     running, scope.chunk = scope.chunk, scope.chunk or frame.chunk
     with run.entering(scope):
-        value = expressions.evaluate(run, node)
+        value = run.evaluate(node)
     scope.chunk = running
     return value

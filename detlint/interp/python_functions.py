@@ -4,26 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from detlint.domains.gradients import outputs
-from detlint.domains.ops import memory, tensors
-from detlint.interp import attributes, calls, containers, definitions, instances
+from detlint.interp import attributes, containers, definitions, instances
+from detlint.interp.primitives import call_unseen, computed, library_attribute
 from detlint.interp.run import Run
 from detlint.interp.truth import as_value, identity, truth_of
 from detlint.state.formulas import Truth
+from detlint.state.objects import Class, Function, Instance, Super
+from detlint.state.sites import Site
 from detlint.state.values import (
     NONE,
     Arguments,
-    Class,
     Collection,
     Const,
     External,
-    Function,
     Gated,
-    Instance,
     Package,
     Partial,
-    Site,
-    Super,
     Unknown,
     Value,
     constant,
@@ -54,7 +50,7 @@ def _super(run: Run, arguments: Arguments, site: Site) -> Value:
 
 def _len(run: Run, arguments: Arguments, site: Site) -> Value:
     value = _nth(arguments, 0)
-    outputs.note_shape_read([value])
+    run.events.measuring(value)
     if isinstance(value, Collection) and value.items.exact:
         return Const(len(value.items.values))
     key = ("len", value.items if isinstance(value, Collection) else identity(value))
@@ -134,14 +130,14 @@ def _next(run: Run, arguments: Arguments, site: Site) -> Value:
 
 
 def _reduce(run: Run, arguments: Arguments, site: Site) -> Value:
-    return tensors.combined(run, list(contents(arguments.positional)))
+    return computed(run, "", contents(arguments.positional), site)
 
 
 def _map(run: Run, arguments: Arguments, site: Site) -> Value:
     items = containers.items_of(run, _nth(arguments, 1))
     if len(arguments.positional) != 2:
-        return calls.call_unseen(run, "map", arguments, site)
-    mapped = [calls.call(run, _nth(arguments, 0), Arguments([v]), site) for v in items.values[:8]]
+        return call_unseen(run, "map", arguments, site)
+    mapped = [run.call(_nth(arguments, 0), Arguments([v]), site) for v in items.values[:8]]
     return containers.collection(run, "list", mapped, exact=items.exact and len(items.values) <= 8)
 
 
@@ -152,7 +148,7 @@ def _convert(kind: type) -> PythonFunction:
                 return Const(kind(value.value))
             except (TypeError, ValueError, OverflowError):
                 pass
-        outputs.note_shown([value], site)
+        run.events.showing([value], site)
         dtype = None if kind is str else kind.__name__
         facts = {
             name: getattr(value, name, None) for name in ("default", "is_given", "follows_mode")
@@ -167,8 +163,7 @@ def _convert(kind: type) -> PythonFunction:
 
 
 def _print(run: Run, arguments: Arguments, site: Site) -> Value:
-    outputs.note_shown(arguments.values(), site)
-    memory.note_read(arguments.positional, site)
+    run.events.showing(arguments.values(), site)
     return NONE
 
 
@@ -187,26 +182,18 @@ def _is_instance(run: Run, value: Value, kind: Value) -> Truth:
     if isinstance(value, Const | Collection) and name.startswith("builtins."):
         own = value.kind if isinstance(value, Collection) else type(value.value).__name__
         return name[9:] == own or (own, name[9:]) == ("bool", "int")
-    if isinstance(value, Const | Collection) and (
-        isinstance(kind, Class) or name.startswith("torch.")
-    ):
+    if isinstance(value, Const | Collection) and isinstance(kind, Class):
         return False
     if isinstance(value, Instance):
         cls = value.cls
         if isinstance(kind, Class) and not value.is_symbolic:
             return cls is not None and any(one.chunk is kind.chunk for one in cls.order)
-        if name == attributes.MODULE_CLASS and value.is_module:
-            return True
         if name in (value.maker, *(cls.library_bases if cls else ())) and name:
             return True
-        # Private classes such as `_BatchNorm` are the bases of the layers that share their name.
-        last = name.rpartition(".")[2]
-        if name.startswith("torch.nn.") and last.startswith("_") and cls is None:
-            return last.strip("_").removesuffix("Nd") in value.maker
-        if name.startswith(("torch.", "builtins.")) and not (cls and cls.has_unknown_base):
+        if name.startswith("builtins.") and not (cls and cls.has_unknown_base):
             return False
-    if isinstance(value, Unknown) and value.is_module and name == attributes.MODULE_CLASS:
-        return True
+    if name and (known := run.events.is_instance(value, name)) is not None:
+        return known
     return run.formulas.atom(("isinstance", identity(value), identity(kind)))
 
 
@@ -217,7 +204,7 @@ def _getattr(run: Run, arguments: Arguments, site: Site) -> Value:
             return arguments.positional[2]
         return attributes.read(run, owner, name, site)
     if isinstance(owner, External):
-        return attributes.library_attribute(run, owner, "<any>")
+        return library_attribute(run, owner, "<any>")
     run.custody.hand_over([owner])
     if isinstance(owner, Instance) and not owner.is_module:
         # Code that reaches its models by name may switch any of them.
@@ -238,19 +225,15 @@ def _has_attribute(run: Run, owner: Value, name: str) -> Truth:
     if isinstance(owner, Gated):
         arms = (_has_attribute(run, arm, name) for arm in (owner.yes, owner.no))
         return run.formulas.choice(owner.condition, *arms)
-    if isinstance(owner, External | Package) or (
-        name in ("eval", "train") and getattr(owner, "is_module", False)
-    ):
-        return (
-            True if name in ("eval", "train") else run.formulas.atom((identity(owner), name), name)
-        )
+    if (known := run.events.has_attribute(owner, name)) is not None:
+        return known
+    if isinstance(owner, External | Package):
+        return run.formulas.atom((identity(owner), name), name)
     if isinstance(owner, Instance):
         instances.materialize(run, owner)
         cls = owner.cls
         if name in owner.cells or (cls and definitions.find_member(run, cls, name)):
             return True
-        if cls and not cls.has_unknown_base and not owner.is_symbolic and name == "module":
-            return False
     return run.formulas.atom(("hasattr", identity(owner), name), name)
 
 

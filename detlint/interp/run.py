@@ -2,99 +2,33 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, TypeVar, cast
 
-from detlint.domains.common.journal import DeferredOp, Facts
+from detlint.index.entries import Entry
 from detlint.index.layout import in_test_location
+from detlint.index.project import Project
 from detlint.interp.custody import Custody
-from detlint.interp.events import by_hook, listener_classes
+from detlint.interp.events import Events
 from detlint.state.formulas import Atom, Formula, Formulas, Truth, consequences, decide
-from detlint.state.history import MISSING, Cells, History, Step, changes, diverging_steps
+from detlint.state.history import MISSING, Cells, History, changes, diverging_steps
 from detlint.state.joins import join
-from detlint.state.values import (
-    NONE,
-    TRUE,
-    Arguments,
-    Class,
-    Function,
-    Gated,
-    Holder,
-    Instance,
-    Mode,
-    Site,
-    Value,
-    settled,
-)
+from detlint.state.objects import Class, Frame, Function, Instance, Path
+from detlint.state.sites import Site
+from detlint.state.values import NONE, Arguments, Const, Gated, Value, settled
+from detlint.syntax import ir
 
-if TYPE_CHECKING:
-    from detlint.index.entries import Entry
-    from detlint.index.project import Project, SourceFile
-    from detlint.syntax import ir
-    from detlint.syntax.outline import Chunk
-
-# Whether autograd is on is kept with the determinism switches.
-GRADIENTS = "gradients"
 # Statements after which no more calls are followed.
 _BUDGETS = {True: 50_000, False: 4_000}
 
-
-class Path(NamedTuple):
-    """A way through the code up to some point, with the value that it yields."""
-
-    step: Step
-    value: Value = NONE
+T = TypeVar("T")
 
 
-class Exit(NamedTuple):
-    """A `return`, `break` or `continue` that has yet to arrive."""
+class Run(ABC):
+    """The abstract methods are where Python's semantics call each other; see `interpreter.py`."""
 
-    kind: str
-    path: Path
-
-
-@dataclass(eq=False)
-class Frame:
-    """The scope of a function call, a class body or a module."""
-
-    file: SourceFile
-    name: str
-    parent: Frame | None
-    # The chunk being run, and the chunks that define this scope's names on first use.
-    chunk: Chunk | None = None
-    members: list[Chunk] = field(default_factory=list)
-    function: Function | None = None
-    cls: Class | None = None
-    receiver: Value | None = None
-    call: Site | None = None
-    arguments: Arguments | None = None
-    cells: Cells = field(default_factory=Cells)
-    declared: dict[str, str] = field(default_factory=dict)
-    exits: list[Exit] = field(default_factory=list)
-    loops: list[list[str]] = field(default_factory=list)
-    stars: list[Value] = field(default_factory=list)
-    looked_up: set[str] = field(default_factory=set)
-    yielded: list[Value] = field(default_factory=list)
-    on_yield: Callable[[Value], None] | None = None
-    is_captured: bool = False
-    # It runs because a module was called, not one of its other methods.
-    is_forward: bool = False
-    gradients_at_call: Value = TRUE
-
-    @property
-    def short_name(self) -> str:
-        return self.name.rpartition(".")[2]
-
-    @property
-    def module(self) -> Holder | None:
-        """The torch module whose method this is."""
-        receiver = self.receiver
-        return receiver if isinstance(receiver, Holder) and receiver.is_module else None
-
-
-class Run:
     def __init__(self, project: Project, entry: Entry) -> None:
         self.project = project
         self.catalog = project.catalog
@@ -102,12 +36,14 @@ class Run:
         self.is_test = in_test_location(entry.path) and not entry.is_program
         # The object whose method the entry is.
         self.subject: Instance | None = None
-        self.facts = Facts()
         self.custody = Custody(is_kept=entry.is_program)
         self.history = History()
         self.formulas = Formulas()
         self.assumed = Cells()
-        self.switches = Cells({GRADIENTS: TRUE})
+        # Process-wide settings, which `with` blocks and decorators may change for a while.
+        self.switches = Cells()
+        # Those that code which was put off must not take from the code that now needs it.
+        self.initial_switches: dict[str, Value] = {}
         self.stack: list[Frame] = []
         self.modules: dict[str, Frame] = {}
         self.imported: set[str] = set()
@@ -116,19 +52,63 @@ class Run:
         self.was_cut_short = False
         self.loop_depth = 0
         self.selecting = 0
-        self.entry_mode = Mode("entry")
-        # How each function was reached, as flags from `entries.Reach`.
-        self.reached: dict[str, int] = {}
         self.visits: dict[Hashable, int] = {}
         # Nested functions and classes that nothing has used yet.
         self.unused: dict[tuple[str, int], Function | Class | None] = {}
         self.remembered: dict[Hashable, Value] = {}
-        self.deferred_ops: dict[Hashable, list[DeferredOp]] = {}
-        # True while a module's statement runs out of order, only to define a name.
+        # True while code runs out of its order, and so is no evidence for a finding.
         self.is_quiet = False
-        self.listeners = [kind(self) for kind in listener_classes()]
-        self.hooks = by_hook(self.listeners)
-        self.watched = {kind for listener in self.listeners for kind in listener.expressions}
+        self.domains: dict[type, Events] = {}
+        self.events = Events()
+        self.watchers: dict[type, list[Events]] = {}
+        self._notes: dict[type, Any] = {}
+
+    @abstractmethod
+    def evaluate(self, node: ir.Expr) -> Value: ...
+
+    @abstractmethod
+    def execute(self, block: list[ir.Stmt]) -> None: ...
+
+    @abstractmethod
+    def assign(self, target: ir.Expr, value: Value, site: Site) -> None: ...
+
+    @abstractmethod
+    def call(self, callee: Value, arguments: Arguments, site: Site) -> Value: ...
+
+    @abstractmethod
+    def call_method(
+        self, receiver: Value, name: str, arguments: Arguments, site: Site
+    ) -> Value: ...
+
+    @abstractmethod
+    def invoke(
+        self,
+        function: Function,
+        arguments: Arguments,
+        site: Site | None,
+        is_forward: bool = False,
+        on_yield: Callable[[Value], None] | None = None,
+    ) -> Value: ...
+
+    @abstractmethod
+    def materialize(self, instance: Instance) -> None: ...
+
+    def domain(self, kind: type[T]) -> T:
+        return cast(T, self.domains[kind])
+
+    def notes(self, kind: type[T]) -> T:
+        """The run's one object of a class. Quiet code writes to another, which is thrown away."""
+        notes: T = self._notes.get(kind) or self._notes.setdefault(kind, kind())
+        return notes
+
+    def setting(self, name: str) -> Value:
+        """A switch that nothing has set is 0."""
+        value: Value = self.switches.setdefault(name, Const(0))
+        return value
+
+    def restore(self, settings: dict[str, Value]) -> None:
+        for name, value in settings.items():
+            self.write(self.switches, name, value)
 
     @property
     def frame(self) -> Frame:
@@ -230,24 +210,25 @@ class Run:
             self.stack.pop()
 
     @contextmanager
-    def quietly(self) -> Iterator[None]:
-        """Runs code out of its order, so that it is no evidence for a finding."""
-        evidence = self.facts, self.reached, self.unused, self.is_quiet
-        self.facts, self.reached, self.unused, self.is_quiet = Facts(), {}, {}, True
-        yield
-        self.facts, self.reached, self.unused, self.is_quiet = evidence
-
-    @contextmanager
     def in_the_past(self) -> Iterator[None]:
         """Runs code that was put off, as if it had run before any branch that is open now."""
         saved = self.history, self.assumed, self.live, self.loop_depth, self.stack, self.selecting
-        gradients = self.switches[GRADIENTS]
+        settings = {name: self.switches[name] for name in self.initial_switches}
         self.history, self.assumed, self.live = History(), Cells(), True
         self.loop_depth, self.stack, self.selecting = 0, self.stack[:1], 0
-        self.switches[GRADIENTS] = TRUE
+        self.switches.update(self.initial_switches)
         try:
             yield
         finally:
             self.history, self.assumed, self.live, self.loop_depth, self.stack = saved[:5]
             self.selecting = saved[5]
-            self.switches[GRADIENTS] = gradients
+            self.switches.update(settings)
+
+    @contextmanager
+    def quietly(self) -> Iterator[None]:
+        saved = self._notes, self.unused, self.is_quiet
+        self._notes, self.unused, self.is_quiet = {}, {}, True
+        try:
+            yield
+        finally:
+            self._notes, self.unused, self.is_quiet = saved

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from detlint.domains.modes import switching
 from detlint.interp import (
     attributes,
     containers,
@@ -15,11 +14,14 @@ from detlint.interp import (
     managers,
     names,
     parameters,
+    subscripts,
 )
 from detlint.interp.custody import Binding
-from detlint.interp.run import Exit, Run
+from detlint.interp.run import Run
 from detlint.state.formulas import decide
-from detlint.state.values import NONE, Collection, Site, Unknown, Value, sources_of
+from detlint.state.objects import Exit
+from detlint.state.sites import Site
+from detlint.state.values import NONE, Collection, Unknown, Value, settled
 from detlint.syntax import ir
 
 
@@ -39,17 +41,13 @@ def assign(run: Run, target: ir.Expr, value: Value, site: Site) -> None:
         names.bind(run, target.id, value)
     elif isinstance(target, ir.Attribute):
         owner = expressions.evaluate(run, target.value)
-        if target.name == "training":
-            switching.note_idle_switch(run, owner, target, value, site)
-        for listener in run.hooks["assigning"]:
-            listener.assigning(owner, target.name, value, site)
+        run.events.assigning(owner, target, value, site)
         attributes.write(run, owner, target.name, value, site)
     elif isinstance(target, ir.Subscript):
         owner = expressions.evaluate(run, target.value)
         key = expressions.evaluate(run, target.index)
-        for listener in run.hooks["assigning_item"]:
-            listener.assigning_item(owner, key, value, site)
-        containers.write_item(run, owner, key, value, site)
+        run.events.assigning_item(owner, key, value, site)
+        subscripts.write_item(run, owner, key, value, site)
     elif isinstance(target, ir.Sequence):
         starred = [i for i, item in enumerate(target.items) if isinstance(item, ir.Starred)]
         parts = containers.unpack(run, value, len(target.items), starred[0] if starred else None)
@@ -58,16 +56,15 @@ def assign(run: Run, target: ir.Expr, value: Value, site: Site) -> None:
 
 
 def _evaluate(run: Run, node: ir.Evaluate) -> None:
-    expression = node.value
-    if isinstance(expression, ir.Attribute) and expression.name in ("eval", "train"):
+    expression, site = node.value, run.site(node)
+    if isinstance(expression, ir.Attribute):
         owner = expressions.evaluate(run, expression.value)
-        switching.note_idle_switch(run, owner, expression, None, run.site(node))
-        return
-    value = expressions.evaluate(run, expression)
-    for listener in run.hooks["discarded"]:
-        listener.discarded(value, run.site(node))
-    for call in sources_of([value]):
-        call.is_discarded |= call.site == run.site(expression)
+        if run.events.naming(owner, expression, site):
+            return
+        value = settled(expressions.read_attribute(run, owner, expression), run.assumed)
+    else:
+        value = expressions.evaluate(run, expression)
+    run.events.discarded(value, site, site.at(expression))
 
 
 def _assign(run: Run, node: ir.Assign) -> None:
@@ -87,8 +84,7 @@ def _update(run: Run, node: ir.Update) -> None:
     site = run.site(node)
     if isinstance(old, Collection) and old.kind == "list" and node.operator == "Add":
         containers.extend(run, old, containers.items_of(run, change))
-        for listener in run.hooks["operated"]:
-            listener.operated("Add", [old, change], site, old)
+        run.events.operated("Add", [old, change], site, old)
     else:
         assign(run, node.target, expressions.calculate(run, node.operator, old, change, site), site)
 

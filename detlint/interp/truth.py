@@ -6,22 +6,19 @@ import operator
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from detlint.domains.gradients import outputs
-from detlint.domains.ops import tensors
+from detlint.interp.primitives import computed
 from detlint.interp.run import Run
 from detlint.state.formulas import Truth, decide
+from detlint.state.objects import Class, Function, Instance
+from detlint.state.sites import Site
 from detlint.state.values import (
     FALSE,
     ITEMS,
     TRUE,
-    Class,
     Collection,
     Const,
     External,
-    Function,
     Gated,
-    Instance,
-    Site,
     Unknown,
     Value,
     settled,
@@ -53,7 +50,7 @@ def truth_of(run: Run, value: Value) -> Truth:
     if isinstance(value, Unknown):
         if value.truth is not None:
             return value.truth
-        is_flag = run.catalog.suggests("training-flag", value.label)
+        is_flag = bool(run.events.is_training_flag(value.label))
         return value.is_module or run.formulas.atom(value, value.label, is_flag)
     if isinstance(value, Collection):
         items = value.items
@@ -91,8 +88,8 @@ def compare(run: Run, name: str, left: Value, right: Value, site: Site) -> Value
     if not any(isinstance(operand, Unknown) for operand in operands):
         return as_value(run, truth)
     # It may be a comparison of tensors, which gives a mask.
-    outputs.note_shown(operands, site)
-    result = tensors.combined(run, operands)
+    run.events.showing(operands, site)
+    result = computed(run, "", operands, site)
     result.dtype, result.needs_gradient, result.truth = "bool", False, truth
     return result
 
@@ -137,7 +134,7 @@ def _equality(run: Run, left: Value, right: Value) -> Truth:
     if right.value is None and isinstance(left, Unknown):
         if left.is_module or (left.kind and not left.is_given and left.default is None):
             return False
-    is_flag = isinstance(right.value, str) and run.catalog.suggests("training-flag", right.value)
+    is_flag = isinstance(right.value, str) and bool(run.events.is_training_flag(right.value))
     label = f"{_label(left)} {_label(right)}"
     return run.formulas.equals(identity(left), right.value, label, is_flag)
 

@@ -12,6 +12,7 @@ from zlib import crc32
 from detlint.base.finding import CONFIDENCE_RANK, Finding, Place, Related
 from detlint.base.registry import all_rules
 from detlint.base.request import Progress, Request
+from detlint.driver.results import Program
 from detlint.pipeline.diagnostic import in_order
 from detlint.pipeline.identity import UNREADABLE_FILE
 from detlint.pipeline.suppressions import UNUSED_SUPPRESSION, Suppression
@@ -22,7 +23,6 @@ from detlint.project.pins import pinned_torch_version
 
 if TYPE_CHECKING:
     from detlint.dynamic.options import RunOptions
-    from detlint.index.entries import Program
     from detlint.pipeline.baseline import Baseline
 
 # Only `--compare-runs` finds this, so a lint run cannot call its suppression unused.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from detlint.base.finding import Place
-from detlint.index.entries import Program
+from detlint.driver.results import Program
 from detlint.pipeline.diagnostic import Diagnostic, diagnose
 from detlint.pipeline.workspace import Workspace
 from detlint.source.files import shown_path

@@ -4,50 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal
 
+from detlint.index.project import SourceFile
 from detlint.state.formulas import Assumed, Formula, Truth, decide, extended
 from detlint.state.history import Cells
-
-if TYPE_CHECKING:
-    from detlint.base.finding import Place
-    from detlint.domains.common.journal import Allocation, ModelCall
-    from detlint.index.project import SourceFile
-    from detlint.interp.run import Frame
-    from detlint.syntax import ir
-    from detlint.syntax.outline import Chunk
+from detlint.state.sites import Site
+from detlint.state.traces import Allocation, Output
+from detlint.syntax import ir
 
 # Cells with these keys cannot clash with attributes.
 MODE = "<mode>"
 ITEMS = "<items>"
 ELEMENT = "<element>"
-
-
-class Site(NamedTuple):
-    """A span of code, with the qualified name of the function that holds it."""
-
-    file: SourceFile
-    start: int
-    end: int
-    scope: str = ""
-
-    @property
-    def place(self) -> Place:
-        return self.file.text.place(self.start, self.end)
-
-    @property
-    def code(self) -> str:
-        """The code on one line, shortened to fit in a message."""
-        code = " ".join(self.file.text.code[self.start : self.end].split())
-        return code if len(code) <= 60 else code[:57] + "..."
-
-    @property
-    def callee(self) -> str:
-        """For a call, the code before its first bracket."""
-        return self.code.partition("(")[0]
-
-    def at(self, node: ir.Node) -> Site:
-        return Site(self.file, node.start, node.end, self.scope)
 
 
 class Value:
@@ -97,7 +66,7 @@ class Mode(Value):
     is_for_validation: bool = False
 
 
-UNKNOWN_MODE, INHERIT = Mode("unknown"), Mode("inherit")
+UNKNOWN_MODE, INHERIT, ENTRY_MODE = Mode("unknown"), Mode("inherit"), Mode("entry")
 
 
 class Holder(Value):
@@ -125,7 +94,7 @@ class Unknown(Holder):
     pattern = ""
     layout: str | None = None
     # The model calls whose output it derives from.
-    sources: frozenset[ModelCall] = frozenset()
+    sources: frozenset[Output] = frozenset()
     # Uninitialised memory that it may be a view of.
     allocations: tuple[Allocation, ...] = ()
     # It derives from the entry's arguments, so a caller would know more.
@@ -168,66 +137,6 @@ class Package(Value):
     """A module of the project, by its path without the extension."""
 
     stem: str
-
-
-@dataclass(eq=False)
-class Function(Value):
-    """A function of the project. Its body is parsed only if a call is followed."""
-
-    name: str
-    qualified_name: str
-    # The chunk that is, or that holds, its definition.
-    chunk: Chunk
-    scope: Frame
-    node: ir.FunctionDef | None = None
-    owner: Class | None = None
-    receiver: Value | None = None
-    # From a decorator: `staticmethod`, `classmethod`, `property` or `contextmanager`.
-    kind: str = ""
-    managers: tuple[Scoped, ...] = ()
-    # A decorator that is not followed has it, and sees its arguments and results.
-    is_wrapped: bool = False
-
-    @property
-    def is_nested(self) -> bool:
-        return self.chunk.kind != "def" or self.scope.function is not None
-
-
-@dataclass(eq=False)
-class Class(Value):
-    """A class of the project. `scope` holds its members, defined on first use."""
-
-    name: str
-    chunk: Chunk
-    scope: Frame
-    bases: list[Value]
-    order: list[Class] = field(default_factory=list)
-    library_bases: list[str] = field(default_factory=list)
-    is_module: bool = False
-    # Some base is neither in the project nor one that adds no behaviour.
-    has_unknown_base: bool = False
-
-
-class Instance(Holder):
-    """An object of a project class, or a torch module that the catalog describes."""
-
-    # The arguments of an `__init__` that has not been needed yet.
-    pending: Arguments | None = None
-    # It stands for `self` in a method that is judged on its own.
-    is_symbolic = False
-    # The function call during which it was built.
-    built_in: Frame | None = None
-    is_copy = False
-
-    def __init__(self, cls: Class | None, maker: str, site: Site, is_module: bool) -> None:
-        self.cls = cls
-        self.maker = maker
-        self.site: Site = site
-        self.is_module = is_module
-        self.cells = Cells()
-        # For a library layer: its constructor's arguments, by parameter.
-        self.options: dict[str, Value] = {}
-        self.assigned_at: dict[str, Site] = {}
 
 
 @dataclass(eq=False)
@@ -292,21 +201,6 @@ class Scoped(Value):
 
 
 @dataclass(eq=False)
-class Suspended(Value):
-    """A call of a `@contextmanager` function, which runs when its `with` block does."""
-
-    function: Function
-    arguments: Arguments
-    site: Site
-
-
-@dataclass(eq=False)
-class Super(Value):
-    after: Class
-    receiver: Value
-
-
-@dataclass(eq=False)
 class Imported(Value):
     """An imported name that nothing has used yet."""
 
@@ -355,7 +249,7 @@ def contents(values: list[Value], depth: int = 3) -> list[Value]:
     return found
 
 
-def sources_of(values: list[Value]) -> frozenset[ModelCall]:
+def sources_of(values: list[Value]) -> frozenset[Output]:
     return _provenance(values)[0]
 
 
@@ -363,7 +257,7 @@ def comes_from_caller(values: list[Value]) -> bool:
     return _provenance(values)[1]
 
 
-def _provenance(values: list[Value]) -> tuple[frozenset[ModelCall], bool]:
+def _provenance(values: list[Value]) -> tuple[frozenset[Output], bool]:
     sources, from_caller = Unknown.sources, False
     for value in contents(values):
         if type(value) is Unknown:
@@ -381,3 +275,9 @@ def derived(values: list[Value], **facts: Any) -> Unknown:
 
 def constant(value: Value | None, otherwise: Any = None) -> Any:
     return value.value if isinstance(value, Const) else otherwise
+
+
+def part_of(source: Unknown) -> Unknown:
+    """An element or a view of a tensor."""
+    names = ("kind", "dtype", "device", "needs_gradient", "sources", "from_caller", "allocations")
+    return Unknown(**{name: getattr(source, name) for name in names})

@@ -12,11 +12,24 @@ from detlint.catalog.conditions import parameters_in, parse_condition
 from detlint.catalog.schema import Dropout, Layer, ModeSwitch, Op, Role
 from detlint.catalog.schema_randomness import Seeder
 from detlint.catalog.schema_switches import Switch
-from detlint.index.entries import Interest
-from detlint.interp.events import listener_classes
 from detlint.syntax.outline import Chunk
 from detlint.triggers import harmless_calls, shapes
+from detlint.triggers.frameworks import ForcedLayers, Updates
+from detlint.triggers.order import UnorderedSources
+from detlint.triggers.randomness import EvaluationTransforms, MaskDraws, MissingSeeds
+from detlint.triggers.switches import Settings, Variables
+from detlint.triggers.trigger import Trigger
 
+_TRIGGERS: tuple[type[Trigger], ...] = (
+    EvaluationTransforms,
+    ForcedLayers,
+    MissingSeeds,
+    Variables,
+    Updates,
+    MaskDraws,
+    UnorderedSources,
+    Settings,
+)
 _EVAL_WORDS = frozenset({"eval(", "self.eval("})
 # Names that are commonly both called and used bare, and are never a model.
 _BUILT_IN = frozenset({*dir(builtins), "device", "size", "dim", "step", "mean", "norm"})
@@ -24,6 +37,18 @@ _BUILT_IN = frozenset({*dir(builtins), "device", "size", "dim", "step", "mean", 
 _SHORT = 700
 _LONG = 2_500
 _MODE_WORDS = _EVAL_WORDS | {"train(", "self.train(", ".training="}
+
+
+class Interest:
+    """Flags for why a function is analysed."""
+
+    OPS = 1
+    LOW_OPS = 2
+    LAYERS = 4
+    MODES = 8
+    LOW_MODES = 16
+    # The reasons that can lead to more than a low finding.
+    BY_DEFAULT = OPS | LAYERS | MODES
 
 
 class OpWord(NamedTuple):
@@ -99,7 +124,7 @@ class Triggers:
         }
         self.worth_following = self.switching | self._dropout
         self.worth_following |= {"self.training", "training", "backward("}
-        self._listeners = [(kind, kind.trigger_words(catalog)) for kind in listener_classes()]
+        self._triggers = [(kind, kind.trigger_words(catalog)) for kind in _TRIGGERS]
         # A layer under another name still has to be given its option, so it is left out.
         functions = {
             word.removesuffix("(")
@@ -152,12 +177,15 @@ class Triggers:
         return name in self.renamable
 
     def has_import_effect(self, chunk: Chunk, text: str) -> bool:
-        if any(kind.acts_on_import(self.catalog, chunk, text) for kind, _ in self._listeners):
+        if any(kind.acts_on_import(self.catalog, chunk, text) for kind, _ in self._triggers):
             return True
         if not self._settings.isdisjoint(chunk.words):
             return True
         calls = (word for word in chunk.words if word.endswith("("))
         return any(self.catalog.suggests("seeding", word) for word in calls)
+
+    def may_switch_modes(self, chunk: Chunk) -> bool:
+        return chunk.mentions("eval") or chunk.mentions("train")
 
     def may_handle_models(self, chunk: Chunk) -> bool:
         """Whether a function builds or calls something that is named like a model."""
@@ -185,7 +213,7 @@ class Triggers:
         if self._may_hide_layers(chunk, file, cls):
             interest |= Interest.LAYERS
         interest |= self._interest_in_modes(chunk, file, cls)
-        for kind, triggers in self._listeners:
+        for kind, triggers in self._triggers:
             if not triggers.isdisjoint(words) and kind.is_interested(
                 self.catalog, chunk, file.text
             ):

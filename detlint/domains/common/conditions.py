@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from detlint.catalog.conditions import parameters_in, parse_condition
 from detlint.catalog.schema import ALWAYS, Entry
-from detlint.domains.ops import tensors
+from detlint.domains.common.traits import dtype_of
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.values import (
@@ -186,7 +186,7 @@ class _Evaluation:
     def _is_float(self, value: object) -> bool | None:
         if not isinstance(value, Value):
             return None if value is None else isinstance(value, float)
-        dtype = tensors.dtype_of(self.run, value)
+        dtype = dtype_of(self.run, value)
         return None if dtype is None else dtype == "float"
 
     def _is_tensor(self, value: object) -> bool | None:

@@ -1,16 +1,18 @@
-"""What the flow analysis records for the checks."""
+"""What the domains note while the interpreter runs. It ends with the run; facts outlive it."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from detlint.catalog.schema import Dropout, Op
-    from detlint.interp.library_call import LibraryCall
-    from detlint.interp.run import Frame
-    from detlint.state.formulas import Assumed
-    from detlint.state.values import Holder, Instance, Mode, Site, Value
+from detlint.catalog.schema import Dropout, Op
+from detlint.interp.library_call import LibraryCall
+from detlint.interp.run import Run
+from detlint.state.formulas import Assumed
+from detlint.state.objects import Frame, Instance
+from detlint.state.sites import Site
+from detlint.state.traces import Allocation, Output
+from detlint.state.values import Holder, Mode, Value
 
 
 class ModeLayer(NamedTuple):
@@ -34,10 +36,9 @@ class Exposure(NamedTuple):
 
 
 @dataclass(eq=False)
-class ModelCall:
+class ModelCall(Output):
     """A call of a model, and what became of its output."""
 
-    site: Site
     name: str
     model: Holder
     stack: tuple[Frame, ...]
@@ -47,20 +48,12 @@ class ModelCall:
     is_nested: bool = False
     # In a loop that gives it the same input every time.
     is_repeated: bool = False
-    is_discarded: bool = False
     # Code that gives the model at `site`, if there is any that can be written a second time.
     spelling: str | None = None
     # The uncalled switches that would have decided its mode.
     after_idle: frozenset[Site] = frozenset()
     # The words of the function or top-level statement that holds it.
     nearby_words: frozenset[str] = frozenset()
-    # The assumptions of each path on which the output reaches a backward pass.
-    trained_when: list[Assumed] = field(default_factory=list)
-    shown_at: Site | None = None
-    is_compared: bool = False
-    is_measured_for_spread: bool = False
-    escapes: bool = False
-    shape_is_read: bool = False
 
 
 @dataclass(eq=False)
@@ -82,15 +75,6 @@ class OpUse:
     caller_may_settle: bool
 
 
-class DeferredOp(NamedTuple):
-    """A call whose op rows apply when the model or function that it prepared is run."""
-
-    call: LibraryCall
-    stack: tuple[Frame, ...]
-    # False if it ran out of order, only to define a name.
-    is_evidence: bool
-
-
 @dataclass(eq=False)
 class DropoutUse:
     """A call of a dropout function that can happen in eval mode."""
@@ -106,19 +90,6 @@ class DropoutUse:
     guards: list[str]
     is_opt_in: bool
     gradients: bool
-
-
-@dataclass(eq=False)
-class Allocation:
-    """Memory that is allocated without being set."""
-
-    row: Op
-    spelling: str
-    site: Site
-    is_filled: bool = False
-    read_at: Site | None = None
-    holder: Instance | None = None
-    attribute: str = ""
 
 
 class FreshLayer(NamedTuple):
@@ -148,7 +119,9 @@ class IdleSwitch(NamedTuple):
 
 
 @dataclass
-class Facts:
+class Journal:
+    """What has happened so far, as far as one domain needs to know it of another."""
+
     model_calls: list[ModelCall] = field(default_factory=list)
     op_uses: list[OpUse] = field(default_factory=list)
     dropout_uses: list[DropoutUse] = field(default_factory=list)
@@ -177,3 +150,9 @@ class Facts:
     switch_settings: dict[str, list[tuple[object, Site]]] = field(default_factory=dict)
     # Models that the entry switches, and that its caller owns.
     switched_for_caller: list[Holder] = field(default_factory=list)
+    # How each function was reached, as flags from `Reach`.
+    reached: dict[str, int] = field(default_factory=dict)
+
+
+def journal(run: Run) -> Journal:
+    return run.notes(Journal)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from detlint.interp.run import Frame
-from detlint.state.values import Site
+from detlint.state.objects import Frame
+from detlint.state.sites import Site
 from detlint.syntax import ir
 from detlint.syntax.outline import Chunk
 

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cache
 from typing import TypeVar
 
-from detlint.catalog import Catalog
-from detlint.catalog.schema import Entry
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
+from detlint.state.sites import Site
 from detlint.state.values import (
     Arguments,
     Collection,
     External,
     Gated,
     Package,
-    Site,
     Unknown,
     Value,
     leaves,
@@ -43,17 +40,6 @@ class Tags(dict[Value, T]):
         for leaf in leaves(value):
             if isinstance(leaf, Unknown | Collection):
                 self[leaf] = tag
-
-
-@cache
-def called_words(catalog: Catalog, kind: type[Entry], **wanted: object) -> frozenset[str]:
-    """The words, as in `Chunk.words`, for calls of the entries whose fields have these values."""
-    entries = (
-        entry
-        for entry in catalog.all(kind)
-        if all(getattr(entry, name) == value for name, value in wanted.items())
-    )
-    return frozenset(f"{name}(" for name in catalog.last_names(entries))
 
 
 def as_library_call(

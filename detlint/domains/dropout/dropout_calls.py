@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from detlint.catalog.schema import Dropout
 from detlint.domains.common import conditions
-from detlint.domains.common.journal import DropoutUse
+from detlint.domains.common.context import enclosing_module, is_training_code
+from detlint.domains.common.journal import DropoutUse, journal
+from detlint.domains.common.traits import gradients_are_off
 from detlint.domains.modes import model_classes, switching
-from detlint.domains.ops import tensors
-from detlint.interp import functions
+from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.interp.truth import compare, truth_of
@@ -20,23 +21,27 @@ from detlint.state.formulas import (
     extended,
     needs_training,
 )
-from detlint.state.values import Const, Instance, Site, Unknown, Value, cases
+from detlint.state.objects import Instance
+from detlint.state.sites import Site
+from detlint.state.values import Const, Unknown, Value, cases
 
 _ZERO = Const(0)
 # A test with more open parts than this is taken to be able to go either way.
 _MOST_SPLITS = 6
 
 
-def note_call(run: Run, call: LibraryCall) -> None:
-    for entry in conditions.matching(run, Dropout, call):
-        note_use(run, entry, call)
+class DropoutCalls(Domain):
+    def perform(self, call: LibraryCall) -> Value | None:
+        for entry in conditions.matching(self.run, Dropout, call):
+            note_use(self.run, entry, call)
+        return None
 
 
 def note_use(run: Run, entry: Dropout, call: LibraryCall) -> None:
     assumed = _assumed_in_eval(run)
-    if assumed is None or functions.is_training_code(run, run.stack):
+    if assumed is None or is_training_code(run, run.stack):
         return
-    module = functions.enclosing_module(run)
+    module = enclosing_module(run)
     if module is None and _was_told_to_train(run):
         return
     rates = list(cases(call.argument(entry.rate), assumed)) if entry.rate else []
@@ -58,9 +63,9 @@ def note_use(run: Run, entry: Dropout, call: LibraryCall) -> None:
             key.about_training and decide(key, dropping) is None and _enables(key, run)
             for key in formulas
         ),
-        gradients=not tensors.gradients_are_off(run),
+        gradients=not gradients_are_off(run),
     )
-    run.facts.dropout_uses.append(use)
+    journal(run).dropout_uses.append(use)
 
 
 def _was_told_to_train(run: Run) -> bool:
@@ -127,7 +132,7 @@ def _assumed_in_eval(run: Run) -> Assumed | None:
     """The path's assumptions with the model in eval mode, or None if it cannot be."""
     if needs_training(run.assumed) or not _is_possible({**run.assumed, IN_EVAL: True}):
         return None
-    module = functions.enclosing_module(run)
+    module = enclosing_module(run)
     if module is None:
         return {**run.assumed, IN_EVAL: True}
     paths = (path for mode, path in switching.modes_of(module, run.assumed) if mode.kind != "train")

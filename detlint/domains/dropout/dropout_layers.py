@@ -2,57 +2,25 @@
 
 from __future__ import annotations
 
-import re
-from functools import cache
-
-from detlint.catalog import Catalog
+from detlint.catalog.lookups import mode_parameters
 from detlint.catalog.schema import Dropout, DropoutLayer
 from detlint.domains.common import conditions
 from detlint.domains.dropout import dropout_calls
 from detlint.domains.modes import model_classes
 from detlint.interp import calls, instances
-from detlint.interp.events import Listener
+from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
-from detlint.state.values import Arguments, Holder, Instance, Site, Unknown, Value
-from detlint.syntax.outline import Chunk
+from detlint.state.objects import Instance
+from detlint.state.sites import Site
+from detlint.state.values import Arguments, Holder, Unknown, Value
 
 
-@cache
-def _modes(catalog: Catalog) -> frozenset[str]:
-    return frozenset(entry.mode for entry in catalog.all(DropoutLayer))
-
-
-@cache
-def _forcing(catalog: Catalog) -> list[tuple[str, re.Pattern[str]]]:
-    """Each library, with the argument or default that turns its dropout on."""
-    found = {
-        (call.partition(".")[0], entry.mode, entry.active)
-        for entry in catalog.all(DropoutLayer)
-        for call in entry.calls
-    }
-    return [
-        (library, re.compile(rf"\b{mode}\s*(?::[^=,\n]+)?=\s*{active}\b"))
-        for library, mode, active in sorted(found)
-    ]
-
-
-class DropoutLayers(Listener):
+class DropoutLayers(Domain):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self._set_up: set[Instance] = set()
         self._has_built_one_that_stays_on = False
-
-    @classmethod
-    def trigger_words(cls, catalog: Catalog) -> frozenset[str]:
-        return _modes(catalog)
-
-    @classmethod
-    def is_interested(cls, catalog: Catalog, chunk: Chunk, text: str) -> bool:
-        return any(
-            pattern.search(text, chunk.start, chunk.end) and library in text
-            for library, pattern in _forcing(catalog)
-        )
 
     def calling(self, call: LibraryCall) -> None:
         run = self.run
@@ -79,7 +47,9 @@ class DropoutLayers(Listener):
         part = receiver.cells.get(name)
         if isinstance(part, Unknown) and part.maker:
             return
-        if part is not None and not _modes(self.run.catalog).isdisjoint(arguments.keywords):
+        if part is not None and not mode_parameters(self.run.catalog).isdisjoint(
+            arguments.keywords
+        ):
             self._set_up.add(receiver)
             if base := model_classes.model_base(self.run, receiver.cls):
                 model_classes.run_methods(self.run, receiver, base.set_up, None)
@@ -113,6 +83,3 @@ def _as_function(entry: DropoutLayer, call: LibraryCall) -> Dropout:
         active=entry.active,
         remedy=entry.remedy,
     )
-
-
-LISTENER = DropoutLayers

@@ -4,29 +4,27 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import cache
 
-from detlint.catalog import Catalog
 from detlint.catalog.schema_randomness import Draw
+from detlint.domains.common.context import enclosing_module, is_training_code
 from detlint.domains.common.surroundings import statement_text
-from detlint.domains.common.tags import Tags, called_words
+from detlint.domains.common.tags import Tags
 from detlint.domains.generators.seeding import draws_of, open_conditions
 from detlint.domains.modes import switching
-from detlint.interp import functions, names
-from detlint.interp.events import Listener
+from detlint.interp import names
+from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
-from detlint.interp.run import Frame, Run
+from detlint.interp.run import Run
 from detlint.state.formulas import atoms, needs_training
-from detlint.state.values import Arguments, Const, Gated, Instance, Site, Value, contents
+from detlint.state.objects import Frame, Instance
+from detlint.state.sites import Site
+from detlint.state.values import Arguments, Const, Gated, Value, contents
 from detlint.syntax import ir
-from detlint.syntax.outline import Chunk
 
 _THRESHOLDS = ("LessThan", "LessThanEqual", "GreaterThan", "GreaterThanEqual")
 _APPLYING = ("mul", "mul_", "multiply", "masked_fill", "masked_fill_", "where")
 _NOT_BY_HAND = ("weights", "dropout")
-_GUARDED_LINE = re.compile(r"if self\.training(?: and (?!.* or ).*)?:\n.*")
 _SCALED = re.compile(r" *\*")
-_FORWARD = ("forward", "call")
 
 
 @dataclass(eq=False)
@@ -49,33 +47,13 @@ class EvalDraw:
     follows_mode: bool = False
 
 
-class Masks(Listener):
+class Masks(Domain):
     expressions = (ir.Unary,)
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self.draws: list[EvalDraw] = []
         self._random: Tags[EvalDraw] = Tags()
-
-    @classmethod
-    def trigger_words(cls, catalog: Catalog) -> frozenset[str]:
-        return _draw_words(catalog)
-
-    @classmethod
-    def is_interested(cls, catalog: Catalog, chunk: Chunk, text: str) -> bool:
-        if chunk.kind != "def" or catalog.suggests("initialization", chunk.name):
-            return False
-        if chunk.name.startswith("test") or _draws_only_in_training(catalog, chunk, text):
-            return False
-        if catalog.suggests("dropout", f"{chunk.name} {chunk.spelt}"):
-            return True
-        # A forward pass that draws only normal numbers is sampling, unless its class says not.
-        header = text.rfind("class ", 0, chunk.start)
-        return chunk.name in _FORWARD and (
-            not called_words(catalog, Draw, gives="uniform").isdisjoint(chunk.words)
-            or not called_words(catalog, Draw, gives="mask").isdisjoint(chunk.words)
-            or catalog.suggests("dropout", text[header : header + 60].partition("(")[0])
-        )
 
     def called(self, call: LibraryCall, result: Value) -> None:
         run = self.run
@@ -114,9 +92,9 @@ class Masks(Listener):
 
     def _may_be_in_eval(self) -> bool:
         run = self.run
-        if needs_training(run.assumed) or functions.is_training_code(run, run.stack):
+        if needs_training(run.assumed) or is_training_code(run, run.stack):
             return False
-        module = functions.enclosing_module(run)
+        module = enclosing_module(run)
         return module is None or any(
             mode.kind != "train" for mode, _ in switching.modes_of(module, run.assumed)
         )
@@ -166,21 +144,6 @@ class Masks(Listener):
         draw.is_applied |= applies and has_data and self._may_be_in_eval()
 
 
-def _draws_only_in_training(catalog: Catalog, chunk: Chunk, text: str) -> bool:
-    """Whether each draw stands on the line after `if self.training:`, which needs no parsing."""
-    if "self.training" not in chunk.words:
-        return False
-    rest = _GUARDED_LINE.sub("", text[chunk.start : chunk.end])
-    return not any(word in rest for word in _draw_words(catalog) & chunk.words)
-
-
-@cache
-def _draw_words(catalog: Catalog) -> frozenset[str]:
-    draws = (entry for entry in catalog.all(Draw) if entry.gives not in _NOT_BY_HAND)
-    called = catalog.last_names(entry for entry in draws if not entry.later)
-    return frozenset(f"{name}(" for name in called - {"sample"} | {"Bernoulli"})
-
-
 def _is_forward(frame: Frame) -> bool:
     if frame.is_forward or (frame.module is not None and frame.short_name == "__call__"):
         return True
@@ -192,6 +155,3 @@ def _follows_mode(value: Value) -> bool:
     if isinstance(value, Gated):
         return value.condition.about_training or any(map(_follows_mode, (value.yes, value.no)))
     return bool(getattr(value, "follows_mode", False))
-
-
-LISTENER = Masks

@@ -4,27 +4,26 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import NamedTuple
 
-from detlint.catalog import Catalog
 from detlint.catalog.schema_randomness import DataSet, Loader, Transform
 from detlint.domains.common import conditions
+from detlint.domains.common.journal import journal
 from detlint.domains.common.surroundings import target_text
 from detlint.domains.common.tags import as_library_call, spelt
 from detlint.domains.generators.options import Options
 from detlint.domains.generators.samples import Fetch, Pipelines, RandomTransform, Step
 from detlint.domains.generators.seeding import Drawing, Generators, drawing, draws_of
 from detlint.interp import definitions, instances
-from detlint.interp.events import Listener, listener_of
+from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
-from detlint.interp.run import Frame, Run
+from detlint.interp.run import Run
+from detlint.state.objects import Frame, Instance
+from detlint.state.sites import Site
 from detlint.state.values import (
     Arguments,
     Collection,
     Const,
-    Instance,
-    Site,
     Unknown,
     Value,
     cases,
@@ -33,7 +32,6 @@ from detlint.state.values import (
     leaves,
 )
 from detlint.syntax import ir
-from detlint.syntax.outline import Chunk
 
 _KEY_OR_KEYWORD = re.compile(r"""(?:["'](\w+)["']\s*:|(\w+)\s*=)\s*$""")
 _LAST_WORD = re.compile(r"(\w+)\W*$")
@@ -64,7 +62,7 @@ class _Unread:
     steps: list[Step] | None = None
 
 
-class DataSets(Listener):
+class DataSets(Domain):
     expressions = (ir.Call,)
 
     def __init__(self, run: Run) -> None:
@@ -73,18 +71,6 @@ class DataSets(Listener):
         self._pipelines = Pipelines()
         self._loaders: dict[Value, _Unread] = {}
         self._fetch: Fetch | None = None
-
-    @classmethod
-    def trigger_words(cls, catalog: Catalog) -> frozenset[str]:
-        names = _random_names(catalog)
-        return frozenset({"transform", "self.transform", *(f"{name}(" for name in names)})
-
-    @classmethod
-    def is_interested(cls, catalog: Catalog, chunk: Chunk, text: str) -> bool:
-        code = text[chunk.start : chunk.end]
-        if "train=False" not in code and not catalog.suggests("evaluation-data", code):
-            return False
-        return any(f"{name}(" in text for name in _random_names(catalog))
 
     def calling(self, call: LibraryCall) -> None:
         if self._loaders and call.name in _READERS:
@@ -104,7 +90,7 @@ class DataSets(Listener):
                 self._note_data_set(entry, call, result)
             elif isinstance(entry, Loader) and run.entry.is_program and not run.is_quiet:
                 self._note_loader(entry, call, result)
-        if fetch is not None and run.facts is fetch.facts:
+        if fetch is not None and journal(run) is fetch.journal:
             for draw in draws_of(run, call):
                 fetch.note(drawing(run, draw, call, result), {})
 
@@ -116,7 +102,8 @@ class DataSets(Listener):
             for entry in self.run.catalog.find(DataSet, call.name):
                 self._note_data_set(entry, call, result)
 
-    def assigning(self, owner: Value, name: str, value: Value, site: Site) -> None:
+    def assigning(self, owner: Value, target: ir.Attribute, value: Value, site: Site) -> None:
+        name = target.name
         if self.evaluation_data and "transform" in name and owner is not self.run.frame.receiver:
             # As in `val_set.dataset.transform = plain`.
             self.evaluation_data.clear()
@@ -213,7 +200,7 @@ class DataSets(Listener):
             items = option.items if isinstance(option, Collection) else None
             if items and items.exact and parameter not in map(constant, items.keys):
                 return False
-        declared = listener_of(run, Options).declared
+        declared = run.domain(Options).declared
         counts = []
         for count, _ in cases(call.argument(parameter), run.assumed):
             flag = declared.get(getattr(count, "label", ""))
@@ -222,7 +209,7 @@ class DataSets(Listener):
 
     def _follow(self, loader: _Unread) -> None:
         """Parsing a data set's methods is worth it only if some generator lacks a seed."""
-        generators = listener_of(self.run, Generators)
+        generators = self.run.domain(Generators)
         if loader.steps is not None or not generators.seedings:
             return
         in_process = () if loader.has_workers else ("python", "numpy")
@@ -242,7 +229,7 @@ class DataSets(Listener):
             self._read(value)
 
     def _judge(self, loader: _Unread) -> None:
-        generators, call = listener_of(self.run, Generators), loader.call
+        generators, call = self.run.domain(Generators), loader.call
         self._follow(loader)
         # Workers take their seeds from the loader's generator, as its shuffling does.
         if loader.uses_global_generator and (
@@ -255,12 +242,3 @@ class DataSets(Listener):
         in_workers = loader.has_workers is None
         for step in () if loader.has_workers else loader.steps or ():
             generators.judge(replace(step.draw, loader=call.site, may_be_in_workers=in_workers))
-
-
-@cache
-def _random_names(catalog: Catalog) -> set[str]:
-    entries = (entry for entry in catalog.all(Transform) if entry.generator)
-    return catalog.last_names(entries) - {"__call__"}
-
-
-LISTENER = DataSets

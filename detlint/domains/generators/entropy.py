@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-import re
-from functools import cache
 from typing import NamedTuple
 
-from detlint.catalog import Catalog
-from detlint.catalog.schema_randomness import NEVER, Entropy, OwnGenerator, Seeder
+from detlint.catalog.schema_randomness import Entropy, OwnGenerator, Seeder
 from detlint.domains.common import conditions
-from detlint.domains.common.tags import Tags, as_library_call, called_words, spelt
+from detlint.domains.common.tags import Tags, as_library_call, spelt
 from detlint.domains.generators.seeding import (
     Generators,
     draws_of,
     generator_entry,
     open_conditions,
 )
-from detlint.interp.events import Listener, listener_of
+from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
-from detlint.interp.run import Frame, Run
+from detlint.interp.run import Run
 from detlint.state.formulas import atoms
-from detlint.state.values import NONE, Arguments, Gated, Site, Value, contents, settled
-from detlint.syntax.outline import Chunk
+from detlint.state.objects import Frame
+from detlint.state.sites import Site
+from detlint.state.values import NONE, Arguments, Gated, Value, contents, settled
 
 # Calls whose result varies if an argument does.
 _CONVERSIONS = ("builtins.", "math.", "struct.", "numpy.", "binascii.")
@@ -48,22 +46,11 @@ class FreshSeed(NamedTuple):
     is_fallback: bool
 
 
-class FreshSeeds(Listener):
+class FreshSeeds(Domain):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self.found: list[FreshSeed] = []
         self._varying: Tags[Source] = Tags()
-
-    @classmethod
-    def trigger_words(cls, catalog: Catalog) -> frozenset[str]:
-        names = catalog.last_names([*catalog.all(Seeder), *catalog.all(OwnGenerator)])
-        return frozenset(f"{name}(" for name in {*names, "PRNGKey"} - {"Trainer"})
-
-    @classmethod
-    def is_interested(cls, catalog: Catalog, chunk: Chunk, text: str) -> bool:
-        if not called_words(catalog, Entropy).isdisjoint(chunk.words):
-            return True
-        return _without_a_seed(catalog).search(text, chunk.start, chunk.end) is not None
 
     def called(self, call: LibraryCall, result: Value) -> None:
         run = self.run
@@ -84,7 +71,7 @@ class FreshSeeds(Listener):
         run = self.run
         for draw in draws_of(run, call):
             generator = generator_entry(run, draw.generator)
-            if generator and not listener_of(run, Generators).is_seeded(draw.generator):
+            if generator and not run.domain(Generators).is_seeded(draw.generator):
                 title = f"{generator.title}, which has no seed"
                 self._varying.put(result, Source(title, call.site, tuple(run.stack), True))
             return True
@@ -138,13 +125,3 @@ class FreshSeeds(Listener):
         self.found.append(
             FreshSeed(call, spelt(call), stack, source, is_global, is_secure, is_fallback)
         )
-
-
-@cache
-def _without_a_seed(catalog: Catalog) -> re.Pattern[str]:
-    entries: list[Seeder | OwnGenerator] = [*catalog.all(Seeder), *catalog.all(OwnGenerator)]
-    names = "|".join(sorted(catalog.last_names(e for e in entries if e.fresh != NEVER)))
-    return re.compile(rf"\b(?:{names})\(\s*(?:(?:\w+ *= *)?None\s*)?\)")
-
-
-LISTENER = FreshSeeds

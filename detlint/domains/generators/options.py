@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from detlint.catalog.schema_randomness import Option
 from detlint.domains.common.tags import Tags, as_library_call
-from detlint.interp.events import Listener
+from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
-from detlint.interp.run import Frame, Run
-from detlint.state.values import Arguments, Site, Value, constant, contents
+from detlint.interp.run import Run
+from detlint.state.objects import Frame
+from detlint.state.sites import Site
+from detlint.state.values import Arguments, Value, constant, contents
 
 
 class Declared(NamedTuple):
@@ -19,7 +21,7 @@ class Declared(NamedTuple):
     default: Value | None
 
 
-class Options(Listener):
+class Options(Domain):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         # By the attribute that holds the option's value.
@@ -57,6 +59,3 @@ class Options(Listener):
         self.declared[str(attribute)] = Declared(
             flag, call, self.run.frame, keywords.get("default")
         )
-
-
-LISTENER = Options

@@ -5,19 +5,18 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from detlint.domains.common.journal import Facts
+from detlint.domains.common.journal import Journal, journal
 from detlint.domains.generators.seeding import Drawing, open_conditions
 from detlint.interp import definitions, functions, instances
 from detlint.interp.run import Run
 from detlint.state.formulas import Assumed, Formula, decide
+from detlint.state.objects import Function, Instance
+from detlint.state.sites import Site
 from detlint.state.values import (
     Arguments,
     Collection,
-    Function,
     Gated,
     Holder,
-    Instance,
-    Site,
     Unknown,
     Value,
     cases,
@@ -59,24 +58,23 @@ class Fetch:
         self.pipelines = pipelines
         self.site = site
         self.steps: list[Step] = []
-        self.facts = Facts()
+        self.journal: Journal | None = None
         self._conditions = open_conditions(run)
         self._seen: set[Value] = set()
 
     def perform(self, values: list[Value]) -> list[Step]:
         run = self.run
         start, was_live = run.here(), run.live
-        saved = run.facts, run.reached, run.unused, run.is_quiet, run.steps_left, run.visits
-        run.facts, run.reached, run.unused, run.is_quiet = self.facts, {}, {}, True
+        saved = run.steps_left, run.visits
         run.steps_left, run.visits = _BUDGET, {}
-        try:
+        with run.quietly():
+            self.journal = journal(run)
             for value in values:
                 run.resume(start)
                 self.apply(value)
-        finally:
-            run.facts, run.reached, run.unused, run.is_quiet, run.steps_left, run.visits = saved
-            run.resume(start)
-            run.live = was_live
+        run.steps_left, run.visits = saved
+        run.resume(start)
+        run.live = was_live
         return self.steps
 
     def note(self, draw: Drawing, assumed: Assumed) -> None:

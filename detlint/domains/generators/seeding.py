@@ -5,19 +5,26 @@ A seed on any path counts: `if args.seed is not None: seed(...)` is how programs
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from detlint.catalog.schema import ALWAYS
 from detlint.catalog.schema_randomness import Draw, Generator, OwnGenerator, Seeder, WeightReset
 from detlint.domains.common import conditions
+from detlint.domains.common.journal import journal
 from detlint.domains.common.tags import as_library_call, spelt
 from detlint.domains.modes import switching
-from detlint.interp.events import Listener, listener_of
+from detlint.facts.entry import Seeded
+from detlint.facts.spans import Span
+from detlint.facts.store import Fact
+from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
-from detlint.interp.run import Frame, Run
+from detlint.interp.run import Run
 from detlint.state.formulas import Formula, atoms, decide
-from detlint.state.values import Arguments, Holder, Instance, Site, Unknown, Value, leaves
+from detlint.state.objects import Frame, Instance
+from detlint.state.sites import Site
+from detlint.state.values import Arguments, Holder, Unknown, Value, leaves
 
 
 class Seeding(NamedTuple):
@@ -54,7 +61,7 @@ class Drawing:
     is_rebuilt: bool = False
 
 
-class Generators(Listener):
+class Generators(Domain):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self.seedings: list[Seeding] = []
@@ -103,6 +110,13 @@ class Generators(Listener):
             for reset in self.run.catalog.find(WeightReset, call.name):
                 self._replace_weights(receiver, reset)
 
+    def facts(self) -> Iterator[Fact]:
+        generators: dict[Span, list[str]] = {}
+        for generator, site in seedings_of(self.run):
+            generators.setdefault(site.span, []).append(generator)
+        for span, names in generators.items():
+            yield Seeded(tuple(names), span)
+
     def _note_seeder(self, seeder: Seeder, call: LibraryCall) -> None:
         run = self.run
         for name in seeder.generators:
@@ -121,7 +135,7 @@ class Generators(Listener):
                 call.site,
                 tuple(run.stack),
                 is_in_loop=_in_loop(run),
-                follows_training=bool(run.facts.backward_passes),
+                follows_training=bool(journal(run).backward_passes),
             )
             self.seedings.append(seeding)
 
@@ -215,8 +229,5 @@ def generator_entry(run: Run, generator: str) -> Generator | None:
 
 def seedings_of(run: Run) -> list[tuple[str, Site]]:
     """Each generator that is given a repeatable seed, with the place, in execution order."""
-    seedings = listener_of(run, Generators).seedings
+    seedings = run.domain(Generators).seedings
     return list(dict.fromkeys((name, one.site) for one in seedings for name in one.generators))
-
-
-LISTENER = Generators

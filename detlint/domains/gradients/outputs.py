@@ -2,18 +2,64 @@
 
 from __future__ import annotations
 
-from detlint.domains.common.journal import ModelCall
+from detlint.catalog.schema import Role
+from detlint.domains.common import conditions
+from detlint.domains.common.journal import ModelCall, journal
 from detlint.interp import containers
+from detlint.interp.domain import Domain
+from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
-from detlint.state.values import (
-    Collection,
-    Gated,
-    Instance,
-    Site,
-    Unknown,
-    Value,
-    sources_of,
-)
+from detlint.state.objects import Instance
+from detlint.state.sites import Site
+from detlint.state.values import Collection, External, Gated, Holder, Unknown, Value, sources_of
+
+_ROLES = frozenset({"backward", "shows-result", "compares", "shape", "spread"})
+
+
+class Outputs(Domain):
+    def perform(self, call: LibraryCall) -> Value | None:
+        if not call.roles & _ROLES:
+            return None
+        roles = {entry.role for entry in conditions.matching(self.run, Role, call)}
+        values = call.arguments.values()
+        if "backward" in roles:
+            note_backward(self.run, values, call.site)
+        if "shows-result" in roles or "compares" in roles:
+            note_shown(values, call.site)
+        if "shape" in roles:
+            note_shape_read(values)
+        if "compares" in roles or "spread" in roles:
+            for source in sources_of(values):
+                source.is_compared |= "compares" in roles
+                source.is_measured_for_spread |= "spread" in roles
+        return None
+
+    def store(self, owner: Holder | External, name: str, value: Value, site: Site) -> bool | None:
+        if isinstance(owner, Unknown) or (isinstance(owner, Instance) and owner.is_symbolic):
+            note_escaped([value])
+        return None
+
+    def storing_item(self, owner: Value, key: Value, value: Value, site: Site) -> None:
+        note_escaped([value])
+
+    def discarded(self, value: Value, site: Site, expression: Site) -> None:
+        for call in sources_of([value]):
+            call.is_discarded |= call.site == expression
+
+    def measuring(self, value: Value) -> None:
+        note_shape_read([value])
+
+    def showing(self, values: list[Value], site: Site) -> None:
+        note_shown(values, site)
+
+    def keeping(self, values: list[Value]) -> None:
+        note_escaped(values)
+
+    def escaping(self, values: list[Value], callee: str, site: Site | None) -> None:
+        _note_handed_over(self.run, values, callee, site)
+
+    def returning(self, result: Value) -> None:
+        note_escaped([result])
 
 
 def mark(run: Run, value: Value, call: ModelCall, depth: int = 3) -> Value:
@@ -34,8 +80,8 @@ def mark(run: Run, value: Value, call: ModelCall, depth: int = 3) -> Value:
 
 def note_backward(run: Run, values: list[Value], site: Site) -> None:
     calls = sources_of(values)
-    run.facts.backward_passes.append(site)
-    run.facts.has_untraced_backward |= not calls and bool(run.facts.model_calls)
+    journal(run).backward_passes.append(site)
+    journal(run).has_untraced_backward |= not calls and bool(journal(run).model_calls)
     for call in calls:
         call.trained_when.append(dict(run.assumed))
 
@@ -56,7 +102,7 @@ def note_shape_read(values: list[Value]) -> None:
         call.shape_is_read = True
 
 
-def note_handed_over(run: Run, values: list[Value], callee: str, site: Site | None) -> None:
+def _note_handed_over(run: Run, values: list[Value], callee: str, site: Site | None) -> None:
     """The values go to code that is not followed; its name is the only clue to what it does."""
     if site is None or not sources_of(values):
         return

@@ -3,24 +3,33 @@
 from __future__ import annotations
 
 from detlint.catalog.schema import Driver, Hook
+from detlint.domains.common import conditions
+from detlint.domains.common.traits import GRADIENTS
 from detlint.domains.gradients import outputs
 from detlint.domains.modes import layers, model_calls, switching
 from detlint.interp import calls, containers, definitions
+from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
-from detlint.interp.run import GRADIENTS, Run
-from detlint.state.values import (
-    MODE,
-    NONE,
-    Arguments,
-    Class,
-    Const,
-    Function,
-    Instance,
-    Site,
-    Unknown,
-    Value,
-    leaves,
-)
+from detlint.interp.run import Run
+from detlint.state.objects import Class, Function, Instance
+from detlint.state.sites import Site
+from detlint.state.values import MODE, NONE, Arguments, Const, Unknown, Value, leaves
+
+
+class Drivers(Domain):
+    def perform(self, call: LibraryCall) -> Value | None:
+        for driver in conditions.matching(self.run, Driver, call):
+            if (result := drive(self.run, driver, call)) is not None:
+                return result
+        return None
+
+    def preparing(self, receiver: Instance, method: Function) -> None:
+        cls = receiver.cls
+        if cls is not None and (hook := hook_for(self.run, cls, method.name)) is not None:
+            node = definitions.definition_of(method)
+            start = node.start if node else method.chunk.start
+            site = Site(cls.scope.file, start, start + len(f"def {method.name}"))
+            enter_hook(self.run, receiver, hook, site)
 
 
 def drive(run: Run, driver: Driver, call: LibraryCall) -> Value | None:

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from detlint.catalog.schema import Layer, Model, Wrapper
+from dataclasses import replace
+
+from detlint.catalog.schema import Layer, Model, ModeSwitch, Wrapper
 from detlint.domains.common import conditions
 from detlint.domains.common.journal import ModeLayer
 from detlint.domains.modes import switching
 from detlint.domains.ops import op_rows
 from detlint.interp import containers, definitions, instances
+from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
+from detlint.interp.primitives import new_instance
 from detlint.interp.run import Run
+from detlint.state.objects import Instance
+from detlint.state.sites import Site
 from detlint.state.values import (
     ITEMS,
     MODE,
@@ -18,10 +24,8 @@ from detlint.state.values import (
     Collection,
     Const,
     Holder,
-    Instance,
     Items,
     Mode,
-    Site,
     Unknown,
     Value,
     constant,
@@ -30,8 +34,34 @@ from detlint.state.values import (
 )
 
 
+class Layers(Domain):
+    def perform(self, call: LibraryCall) -> Value | None:
+        run = self.run
+        for entry in conditions.matching(run, ModeSwitch, call):
+            for model in leaves(call.argument(entry.model)):
+                if isinstance(model, Holder):
+                    mode = named_mode(entry.mode, call.site, model)
+                    if entry.validates:
+                        mode = replace(mode, is_for_validation=True)
+                    switching.force(run, model, mode)
+        return _build_module(run, call)
+
+
+def _build_module(run: Run, call: LibraryCall) -> Value | None:
+    if wrappers := conditions.matching(run, Wrapper, call):
+        if wrappers[0].returns == "each" or not isinstance(call.argument(wrappers[0].model), Const):
+            return wrap(run, wrappers[0], call)
+    if run.catalog.find(Layer, call.name):
+        return build_layer(run, call)
+    if models := conditions.matching(run, Model, call):
+        return build_model(run, models[0], call)
+    if "module" in call.roles and "not-a-module" not in call.roles:
+        return build_layer(run, call)
+    return None
+
+
 def build_layer(run: Run, call: LibraryCall) -> Instance:
-    layer = instances.new_instance(run, None, call.name, call.site, is_module=True)
+    layer = new_instance(run, None, call.name, call.site, is_module=True)
     initialize_layer(run, layer, call)
     return layer
 
@@ -90,7 +120,7 @@ def wrap(run: Run, entry: Wrapper, call: LibraryCall) -> Value:
         model = instances.deep_copy(run, model, call.site)
     result = model
     if entry.returns.startswith("holder"):
-        result = holder = instances.new_instance(run, None, call.name, call.site, is_module=True)
+        result = holder = new_instance(run, None, call.name, call.site, is_module=True)
         holder.cells[entry.attribute] = holder.options[instances.WRAPPED] = model
         op_rows.note_layer_built(run, holder, call)
         for leaf in leaves(model):

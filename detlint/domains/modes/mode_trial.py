@@ -6,8 +6,9 @@ from collections.abc import Hashable
 
 from detlint.domains.modes import switching
 from detlint.interp import functions
-from detlint.interp.run import Frame, Run
-from detlint.state.values import Collection, Const, Instance, Mode, Value, constant, leaves
+from detlint.interp.run import Run
+from detlint.state.objects import Frame, Instance
+from detlint.state.values import Collection, Const, Mode, Value, constant, leaves
 
 _BUDGET = 4_000
 _DEPTH = 3

@@ -3,33 +3,122 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
-from detlint.domains.common import surroundings
-from detlint.domains.common.journal import Exposure, FreshLayer, ModeLayer, ModelCall
+from detlint.catalog.schema import Role
+from detlint.domains.common import bindings, conditions, guesses, surroundings
+from detlint.domains.common.journal import Exposure, FreshLayer, ModeLayer, ModelCall, journal
+from detlint.domains.common.traits import GRADIENTS, device_of_all
 from detlint.domains.gradients import outputs
-from detlint.domains.modes import layers, switching
+from detlint.domains.modes import focus, layers, switching
 from detlint.domains.ops import memory, op_rows, tensors
-from detlint.interp import bindings, calls, containers, definitions, functions, instances, names
-from detlint.interp.run import GRADIENTS, Frame, Run
+from detlint.domains.ops.deferred import DeferredOps
+from detlint.facts.entry import LeftInEval
+from detlint.facts.store import Fact
+from detlint.interp import calls, containers, definitions, functions, instances, names
+from detlint.interp.domain import Domain
+from detlint.interp.library_call import LibraryCall
+from detlint.interp.primitives import child_of
+from detlint.interp.run import Run
 from detlint.state.formulas import needs_training
+from detlint.state.objects import Frame, Function, Instance
+from detlint.state.sites import Site
 from detlint.state.values import (
+    ENTRY_MODE,
     ITEMS,
+    UNKNOWN_MODE,
     Arguments,
     Const,
-    Function,
     Holder,
-    Instance,
-    Site,
     Unknown,
     Value,
     cases,
+    contents,
     derived,
     leaves,
 )
 from detlint.syntax import ir
 
 _RECEIVER = re.compile(r"(.+?)\.\w+\(")
+
+
+# The key under which a list of parameters remembers its model.
+OWNER = "<owner>"
+
+
+class ModelCalls(Domain):
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self._leaves_eval = False
+
+    def perform(self, call: LibraryCall) -> Value | None:
+        if not call.roles & {"gpu", "optimizer", "export"}:
+            return None
+        roles = {entry.role for entry in conditions.matching(self.run, Role, call)}
+        notes = journal(self.run)
+        if "gpu" in roles:
+            notes.gpu_use = notes.gpu_use or call.site
+        if "optimizer" in roles:
+            values = contents(call.arguments.values())
+            owners = (getattr(value, "cells", {}).get(OWNER) for value in values)
+            notes.optimized += [owner for owner in owners if owner is not None]
+        if "export" in roles:
+            _note_export(self.run, call)
+        return None
+
+    def call_object(self, callee: Value, arguments: Arguments, site: Site) -> Value | None:
+        if isinstance(callee, Unknown) and not callee.is_module:
+            if not guesses.named(self.run, "forward", callee.label):
+                # It may be a method, which has its object.
+                self.run.custody.hand_over([callee])
+        model = self._model_called(callee, arguments)
+        return None if model is None else call_model(self.run, model, arguments, site)
+
+    def _model_called(self, callee: Value, arguments: Arguments) -> Holder | None:
+        run = self.run
+        if isinstance(callee, Function):
+            owner = callee.receiver
+            if callee.name == "forward" and isinstance(owner, Instance) and owner.is_module:
+                return None if owner is run.frame.receiver else owner
+        elif isinstance(callee, Instance) and callee.is_module:
+            own = callee.cls and definitions.find_member(run, callee.cls, "__call__")
+            return None if isinstance(own, Function) else callee
+        elif isinstance(callee, Unknown) and switching.may_be_model(run, callee):
+            return callee if arguments.values() else None
+        return None
+
+    def call_part(
+        self, receiver: Unknown, name: str, arguments: Arguments, site: Site
+    ) -> Value | None:
+        run = self.run
+        if not switching.may_be_model(run, receiver):
+            return None
+        if guesses.named(run, "forward", name) and arguments.values():
+            part = receiver.cells.get(name)
+            if part is None:
+                child_of(run, receiver, name)
+            if part is None or name == "forward":
+                return call_model(run, receiver, arguments, site, name)
+            return call_model(run, part, arguments, site, "")
+        if guesses.named(run, "switch", name):
+            switching.force(run, receiver, UNKNOWN_MODE)
+        return None
+
+    def entering(self, frame: Frame, arguments: Arguments) -> Value | None:
+        frame.is_forward |= frame.short_name == "forward" and frame.module is not None
+        return None
+
+    def bound(self, frame: Frame, value: Unknown, position: int) -> None:
+        if frame.module and frame.short_name == "forward" and position == 1:
+            value.kind = "tensor"
+
+    def finished(self, result: Value) -> None:
+        self._leaves_eval = _leaves_a_given_model_in_eval(self.run)
+
+    def facts(self) -> Iterator[Fact]:
+        if self._leaves_eval:
+            yield LeftInEval()
 
 
 def call_model(
@@ -39,16 +128,16 @@ def call_model(
     name = _name(arguments, site).removesuffix(f".{method}")
     callee = arguments.node.function if arguments.node else None
     call = record(run, model, site, name, spelling_of(run, model, callee, method))
-    switches_before = len(run.facts.switched)
+    switches_before = len(journal(run).switched)
     result = run_forward(run, model, arguments, site)
-    if call and (switched := set(run.facts.switched[switches_before:])):
+    if call and (switched := set(journal(run).switched[switches_before:])):
         # Its `forward` sets modes itself, so those that it was called in do not tell.
         call.exposures = [e for e in call.exposures if e.layer.module not in switched]
     return outputs.mark(run, result, call) if call else result
 
 
 def run_forward(run: Run, module: Value, arguments: Arguments, site: Site, depth: int = 0) -> Value:
-    op_rows.note_running(run, module)
+    run.domain(DeferredOps).note_running(module)
     if not isinstance(module, Holder) or not switching.may_be_model(run, module) or depth > 20:
         return (
             calls.call(run, module, arguments, site)
@@ -61,7 +150,7 @@ def run_forward(run: Run, module: Value, arguments: Arguments, site: Site, depth
         forward = definitions.find_member(run, module.cls, "forward")
         if isinstance(forward, Function):
             method = replace(forward, receiver=module)
-            if module.cls.name in run.entry.towards or functions.is_worth_following(
+            if module.cls.name in run.entry.towards or focus.is_worth_following(
                 run, method, arguments, is_forward=True
             ):
                 return functions.invoke(run, method, arguments, site, is_forward=True)
@@ -89,9 +178,7 @@ def run_library_forward(
 
 
 def _output(arguments: Arguments) -> Unknown:
-    return derived(
-        arguments.values(), kind="tensor", device=tensors.device_of_all(arguments.values())
-    )
+    return derived(arguments.values(), kind="tensor", device=device_of_all(arguments.values()))
 
 
 def _name(arguments: Arguments, site: Site) -> str:
@@ -139,7 +226,7 @@ def record(
     outer = next((i for i, frame in enumerate(stack) if frame.module and frame.call), None)
     if outer is not None and not forwards:
         _blame_the_method_call(run, call, outer)
-    run.facts.model_calls.append(call)
+    journal(run).model_calls.append(call)
     return call
 
 
@@ -215,7 +302,7 @@ def _note_fresh_layer(run: Run, module: Holder, site: Site) -> None:
         kinds = [mode for mode, _ in switching.modes_of(layer.module, run.assumed)]
         if layer.is_certain and all(mode.kind == "train" and not mode.target for mode in kinds):
             is_opt_in = surroundings.is_behind_a_flag(run.frame, site)
-            run.facts.fresh_layers.append(
+            journal(run).fresh_layers.append(
                 FreshLayer(module, layer, site, tuple(run.stack), is_opt_in)
             )
             return
@@ -229,3 +316,25 @@ def _is_built_once(module: Instance) -> bool:
         return False
     guards = surroundings.guards_text(module.built_in, module.site)
     return re.search(rf"\b{kept[1]}\b|init|built|first", guards) is not None
+
+
+def _note_export(run: Run, call: LibraryCall) -> None:
+    node = call.arguments.node
+    name = call.site.at(node.arguments[0]).code if node and node.arguments else call.site.code
+    for value in leaves(call.argument("input")):
+        model = value.receiver if isinstance(value, Function) else value
+        if isinstance(model, Holder) and switching.may_be_model(run, model):
+            first = node.arguments[0].value if node and node.arguments else None
+            spelt = spelling_of(run, model, first)
+            record(run, model, call.site, name, spelt, is_export=True)
+
+
+def _leaves_a_given_model_in_eval(run: Run) -> bool:
+    """Whether it ends as a validation pass that does not switch back does."""
+    return bool(journal(run).model_calls) and any(
+        mode.kind == "eval"
+        and mode.target is not None
+        and run.formulas.atom(ENTRY_MODE, "training", about_training=True) not in path
+        for model in journal(run).switched_for_caller
+        for mode, path in switching.modes_of(model, run.assumed)
+    )

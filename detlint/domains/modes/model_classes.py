@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from detlint.catalog.schema import ModelBase
-from detlint.interp import definitions, functions, parameters
-from detlint.interp.run import Frame, Run
-from detlint.state.values import Class, Function, Instance, Site
+from detlint.interp import definitions, functions
+from detlint.interp.primitives import unknown_arguments
+from detlint.interp.run import Run
+from detlint.state.objects import Class, Frame, Function, Instance
+from detlint.state.sites import Site
 
 
 def model_base(run: Run, cls: Class | None) -> ModelBase | None:
@@ -33,4 +35,4 @@ def run_methods(run: Run, model: Instance, names: Sequence[str], site: Site | No
         method = definitions.find_member(run, model.cls, name) if model.cls else None
         if isinstance(method, Function):
             bound = replace(method, receiver=model)
-            functions.invoke(run, bound, parameters.unknown_arguments(), site)
+            functions.invoke(run, bound, unknown_arguments(), site)

@@ -4,12 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from detlint.domains.common.journal import Allocation
-from detlint.domains.modes import model_calls, switching
-from detlint.domains.ops import memory, tensors
+from detlint.catalog.schema import Layer, Wrapper
+from detlint.domains.common.journal import journal
+from detlint.domains.modes import layers, model_calls, switching
+from detlint.domains.modes.model_calls import OWNER
+from detlint.domains.modes.switching import MODULE_CLASS
+from detlint.domains.ops import memory, results
+from detlint.domains.ops.tensors import TENSOR_CLASS
 from detlint.interp import attributes, calls, containers, instances
+from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
+from detlint.interp.primitives import call_unseen
 from detlint.interp.run import Run
+from detlint.state.objects import Function, Instance
+from detlint.state.traces import Allocation
 from detlint.state.values import (
     FALSE,
     INHERIT,
@@ -19,9 +27,7 @@ from detlint.state.values import (
     TRUE,
     Arguments,
     Const,
-    Function,
     Holder,
-    Instance,
     Items,
     Mode,
     Unknown,
@@ -31,11 +37,42 @@ from detlint.state.values import (
 )
 
 _WALKS = ("modules", "named_modules", "children", "named_children")
-# The key under which a list of parameters remembers its model.
-OWNER = "<owner>"
 
 
-def shows_a_module(method: str, arguments: Arguments) -> bool:
+class ModuleMethods(Domain):
+    def perform_method(self, receiver: Holder, call: LibraryCall) -> Value | None:
+        is_ours = call.name.startswith("torch.nn.")
+        return _call_module_method(self.run, receiver, call) if is_ours else None
+
+    def keeps_in_sight(self, call: LibraryCall) -> bool | None:
+        is_method = call.has_receiver and isinstance(call.arguments.positional[0], Holder)
+        if call.name.startswith(TENSOR_CLASS) or (is_method and call.name.startswith("torch.nn.")):
+            return True
+        return bool(call.roles & {"container", "export"}) or any(
+            entry.returns != "each" and entry.mode is None and not entry.adds_layers
+            for entry in self.run.catalog.find(Wrapper, call.name)
+        )
+
+    def initialize_base(self, instance: Instance, call: LibraryCall) -> bool | None:
+        if not (call.name.startswith("torch.nn.") or self.run.catalog.find(Layer, call.name)):
+            return None
+        layers.initialize_layer(self.run, instance, call)
+        return True
+
+    def library_method(self, receiver: Holder, name: str, arguments: Arguments) -> str | None:
+        run, method = self.run, f"{MODULE_CLASS}.{name}"
+        if not run.catalog.knows(method, exactly=True):
+            return None
+        if not isinstance(receiver, Unknown):
+            return method if receiver.is_module else None
+        if receiver.sources:
+            return None
+        is_ambiguous = run.catalog.knows(f"{TENSOR_CLASS}.{name}", exactly=True)
+        is_shown = not is_ambiguous and _shows_a_module(name, arguments)
+        return method if is_shown or switching.may_be_model(run, receiver) else None
+
+
+def _shows_a_module(method: str, arguments: Arguments) -> bool:
     """Whether a call is evidence that an object of any name is a torch module."""
     if method == "eval":
         return not arguments.values()
@@ -45,7 +82,7 @@ def shows_a_module(method: str, arguments: Arguments) -> bool:
     return method in (*_WALKS, "parameters", "named_parameters", "load_state_dict")
 
 
-def call_module_method(run: Run, module: Holder, call: LibraryCall) -> Value:
+def _call_module_method(run: Run, module: Holder, call: LibraryCall) -> Value:
     method = call.name.rpartition(".")[2]
     arguments = call.arguments.with_positional(call.arguments.positional[1:])
     # Trainers have `train()` too, and optimizers `load_state_dict()`.
@@ -56,13 +93,13 @@ def call_module_method(run: Run, module: Holder, call: LibraryCall) -> Value:
         *_WALKS,
     ):
         module.is_module, module.kind = True, None
-    if "gpu" in call.roles or (method == "to" and tensors.moves_to_gpu(run, arguments)):
-        run.facts.gpu_use = run.facts.gpu_use or call.site
+    if "gpu" in call.roles or (method == "to" and results.moves_to_gpu(run, arguments)):
+        journal(run).gpu_use = journal(run).gpu_use or call.site
     handler = _HANDLERS.get(method)
     if handler is not None:
         return handler(run, module, arguments, call)
     if (held := containers.held_by(run, module)) is not None and not call.name.startswith(
-        attributes.MODULE_CLASS + "."
+        MODULE_CLASS + "."
     ):
         result = containers.call_method(run, held, method, arguments, call.site)
         return module if result is NONE else result
@@ -72,7 +109,7 @@ def call_module_method(run: Run, module: Holder, call: LibraryCall) -> Value:
 def _train(run: Run, module: Holder, arguments: Arguments, call: LibraryCall) -> Value:
     flag = next(iter(arguments.values()), TRUE)
     if not module.is_module and not switching.may_be_model(run, module):
-        calls.call_unseen(run, "train", arguments, call.site)
+        call_unseen(run, "train", arguments, call.site)
     switching.switch(run, module, flag, call.site)
     return module
 
@@ -98,7 +135,7 @@ def _load_state_dict(run: Run, module: Holder, arguments: Arguments, call: Libra
         module.cells[MODE] = Mode("train", module.site, presumed=True)
     if isinstance(module, Unknown) and not run.catalog.suggests("not-a-model", module.label):
         module.is_module, module.kind = True, None
-    run.facts.loaded.append((module, call.site))
+    journal(run).loaded.append((module, call.site))
     memory.note_filled([_parameters(run, module, arguments, call)])
     return Unknown(kind="plain")
 
@@ -119,7 +156,7 @@ def _state_dict(run: Run, module: Holder, arguments: Arguments, call: LibraryCal
 
 
 def _allocations_in(run: Run, module: Holder) -> tuple[Allocation, ...]:
-    unfilled = [one for one in run.facts.allocations if one.holder and not one.is_filled]
+    unfilled = [one for one in journal(run).allocations if one.holder and not one.is_filled]
     parts = switching.submodules(run, module, materializing=False) if unfilled else []
     return tuple(allocation for allocation in unfilled if allocation.holder in parts)
 

@@ -5,30 +5,18 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from detlint.domains.common import bindings
 from detlint.domains.common.surroundings import parts_of, walk
 from detlint.domains.modes import switching
-from detlint.domains.modes.module_methods import OWNER
+from detlint.domains.modes.model_calls import OWNER
 from detlint.index.project import SourceFile
-from detlint.interp import bindings, definitions
-from detlint.interp.run import Frame, Run
+from detlint.interp import definitions
+from detlint.interp.run import Run
 from detlint.source.clean import is_notebook
 from detlint.state.history import Cells
-from detlint.state.values import (
-    Class,
-    Collection,
-    External,
-    Function,
-    Gated,
-    Holder,
-    Instance,
-    Items,
-    Partial,
-    Site,
-    Super,
-    Suspended,
-    Unknown,
-    Value,
-)
+from detlint.state.objects import Class, Frame, Function, Instance, Super, Suspended
+from detlint.state.sites import Site
+from detlint.state.values import Collection, External, Gated, Holder, Items, Partial, Unknown, Value
 from detlint.syntax import ir
 
 

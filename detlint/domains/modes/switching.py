@@ -5,30 +5,32 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from detlint.domains.common.journal import IdleSwitch
-from detlint.domains.modes import layers
-from detlint.interp import bindings, calls, definitions, instances
+from detlint.domains.common import guesses
+from detlint.domains.common.journal import journal
+from detlint.domains.common.traits import GRADIENTS
+from detlint.interp import calls, definitions, instances
 from detlint.interp.custody import ModeRead
-from detlint.interp.run import GRADIENTS, Run
+from detlint.interp.domain import Domain
+from detlint.interp.run import Run
 from detlint.interp.truth import truth_of
 from detlint.state.formulas import Assumed, decide
 from detlint.state.joins import join
+from detlint.state.objects import Function, Instance
+from detlint.state.sites import Site
 from detlint.state.values import (
+    ENTRY_MODE,
     FALSE,
     INHERIT,
     ITEMS,
     MODE,
     NONE,
-    TRUE,
     UNKNOWN_MODE,
     Arguments,
     Const,
-    Function,
+    External,
     Gated,
     Holder,
-    Instance,
     Mode,
-    Site,
     Unknown,
     Value,
     cases,
@@ -36,7 +38,69 @@ from detlint.state.values import (
     contents,
     leaves,
 )
-from detlint.syntax import ir
+
+MODULE_CLASS = "torch.nn.Module"
+
+
+class Modes(Domain):
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        # The modes that modules had come to by the time that their `__init__` ran.
+        self._since: dict[Instance, Value] = {}
+
+    def created(self, instance: Instance) -> None:
+        if instance.is_module:
+            # As a write, so that a path on which it was never built does not count as train mode.
+            self.run.write(instance.cells, MODE, Mode("train", instance.site))
+        journal(self.run).instances.append(instance)
+
+    def given(self, value: Holder) -> None:
+        value.cells[MODE] = ENTRY_MODE
+
+    def took_part(self, part: Unknown) -> None:
+        part.cells[MODE] = INHERIT
+
+    def copied(self, original: Holder, copy: Holder) -> None:
+        if MODE in original.cells:
+            del copy.cells[MODE]
+            self.run.write(copy.cells, MODE, current_mode(original))
+
+    def initializing_late(self, instance: Instance) -> None:
+        if MODE in instance.cells:
+            self._since[instance] = instance.cells[MODE]
+            instance.cells[MODE] = Mode("train", instance.site)
+
+    def initialized_late(self, instance: Instance) -> None:
+        if instance in self._since:
+            _adopt_layers(self.run, instance, self._since.pop(instance))
+        if instance.is_symbolic and instance.cls is not None:
+            methods = definitions.method_chunks(instance.cls)
+            switches = [chunk for chunk in methods if chunk.name in ("train", "eval")]
+            for name in list(instance.cells) if switches else ():
+                if any(f".{name}=" in chunk.words for chunk in switches):
+                    instance.cells[name] = Unknown(label=name, from_caller=True, follows_mode=True)
+
+    def attribute(self, owner: Holder, name: str) -> Value | None:
+        if name != "training":
+            return None
+        has_flag = not owner.sources if isinstance(owner, Unknown) else owner.is_module
+        return training_flag(self.run, owner) if has_flag else None
+
+    def store(self, owner: Holder | External, name: str, value: Value, site: Site) -> bool | None:
+        if isinstance(owner, External):
+            return None
+        if name == "training" and owner.is_module:
+            assign_training(self.run, owner, value, site)
+            return True
+        if isinstance(value, Unknown) and guesses.named(self.run, "model", name):
+            value.label = name
+        return None
+
+    def is_training_flag(self, name: str) -> bool | None:
+        return guesses.named(self.run, "training-flag", name)
+
+    def escaping(self, values: list[Value], callee: str, site: Site | None) -> None:
+        escape(self.run, values, callee)
 
 
 def is_model_name(run: Run, name: str) -> bool:
@@ -100,7 +164,7 @@ def as_known(run: Run, mode: Mode, assumed: Assumed) -> Mode:
         return Mode("eval") if was_training is False else mode
     if mode.kind == "train":
         # `if was_training: model.train()` only puts back a mode that the source does not show.
-        for earlier in (run.entry_mode, UNKNOWN_MODE):
+        for earlier in (ENTRY_MODE, UNKNOWN_MODE):
             if assumed.get(run.formulas.atom(earlier, "training", about_training=True)):
                 return earlier
     return mode
@@ -174,7 +238,7 @@ def switch(run: Run, module: Holder, flag: Value, site: Site) -> None:
         )
 
     if any(mode.kind == "entry" for mode, _ in modes_of(module, run.assumed)):
-        run.facts.switched_for_caller.append(module)
+        journal(run).switched_for_caller.append(module)
     run.each(flag, by_flag)
 
 
@@ -207,7 +271,7 @@ def _overrides_train(run: Run, module: Instance) -> bool:
 def _set(run: Run, module: Holder, mode: Value) -> None:
     module.cells.setdefault(MODE, UNKNOWN_MODE)
     run.write(module.cells, MODE, mode)
-    run.facts.switched.append(module)
+    journal(run).switched.append(module)
     for key in [key for key in run.custody.idle if key[0] is module]:
         run.write(run.custody.idle, key, FALSE)
     if isinstance(module, Unknown):
@@ -247,24 +311,6 @@ def assign_training(run: Run, module: Holder, flag: Value, site: Site) -> None:
         _set(run, module, UNKNOWN_MODE)
 
 
-def note_idle_switch(
-    run: Run, owner: Value, node: ir.Attribute, assigned: Value | None, site: Site
-) -> None:
-    """Records `model.eval` as a statement, or an assignment to `model.training`."""
-    if assigned is not None and (run.selecting or run.frame.short_name in ("train", "eval")):
-        return
-    for model in leaves(owner):
-        if isinstance(model, Holder) and may_be_model(run, model):
-            found = layers.mode_layers(run, model) if assigned else []
-            places = site, site.at(node), site.at(node.value)
-            code = node.name, bindings.spelling(node.value), tuple(run.stack)
-            run.facts.idle_switches.append(IdleSwitch(*places, *code, model, assigned, found))
-            if assigned is None and run.custody.is_kept:
-                for part in submodules(run, model, materializing=False):
-                    run.custody.idle.setdefault((part, site), FALSE)
-                    run.write(run.custody.idle, (part, site), TRUE)
-
-
 def idle_switches_on(run: Run, model: Holder) -> frozenset[Site]:
     """The uncalled switches that may be the last that a model, or a part of it, has had."""
     if not run.custody.idle:
@@ -279,4 +325,21 @@ def idle_switches_on(run: Run, model: Holder) -> frozenset[Site]:
         site
         for (part, site), state in run.custody.idle.items()
         if part in parts and any(constant(one, True) for one, _ in cases(state, run.assumed))
+    )
+
+
+def _adopt_layers(run: Run, instance: Instance, mode: Value) -> None:
+    """Gives layers that were built late the mode that their owner has had since."""
+    was_switched = any(not isinstance(m, Mode) or m.target is not None for m in leaves(mode))
+    if was_switched or not _is_switched(instance):
+        instance.cells[MODE] = mode
+    for layer in submodules(run, instance, materializing=False)[1:]:
+        own = [leaf for leaf in leaves(layer.cells.get(MODE, INHERIT)) if isinstance(leaf, Mode)]
+        if was_switched or all(one.kind == "train" and one.target is None for one in own):
+            layer.owner, layer.cells[MODE] = instance, INHERIT
+
+
+def _is_switched(module: Holder) -> bool:
+    return any(
+        isinstance(mode, Mode) and mode.target for mode in leaves(module.cells.get(MODE, INHERIT))
     )

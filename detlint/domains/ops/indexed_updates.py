@@ -3,22 +3,13 @@
 from __future__ import annotations
 
 import re
-from functools import cache
 
-from detlint.catalog import Catalog
-from detlint.catalog.schema import Indexer
-from detlint.interp.events import Listener
-from detlint.state.values import Arguments, External, Partial, Site, Unknown, Value, leaves
-from detlint.syntax.outline import Chunk
+from detlint.catalog.lookups import indexers_in
+from detlint.interp.domain import Domain
+from detlint.state.sites import Site
+from detlint.state.values import Arguments, External, Partial, Unknown, Value, leaves
 
 _NAME = re.compile(r"[^\W\d][\w.]*")
-
-
-@cache
-def _indexers(catalog: Catalog) -> dict[str, tuple[str, Indexer]]:
-    """Each entry with its spelling, by the name of the attribute."""
-    entries = catalog.all(Indexer)
-    return {call.rpartition(".")[2]: (call, entry) for entry in entries for call in entry.calls}
 
 
 def _names_library(spelling: str, text: str) -> bool:
@@ -26,25 +17,11 @@ def _names_library(spelling: str, text: str) -> bool:
     return spelling.partition(".")[0] in text
 
 
-class IndexedUpdates(Listener):
-    @classmethod
-    def trigger_words(cls, catalog: Catalog) -> frozenset[str]:
-        return frozenset(_indexers(catalog))
-
-    @classmethod
-    def is_interested(cls, catalog: Catalog, chunk: Chunk, text: str) -> bool:
-        code = text[chunk.start : chunk.end]
-        return any(
-            f".{name}[" in code
-            and any(f"].{method}(" in code for method in entry.methods)
-            and _names_library(spelling, text)
-            for name, (spelling, entry) in _indexers(catalog).items()
-        )
-
+class IndexedUpdates(Domain):
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
         if isinstance(key, str):
             return
-        indexers = _indexers(self.run.catalog)
+        indexers = indexers_in(self.run.catalog)
         part = next((one for one in leaves(owner) if getattr(one, "label", "") in indexers), None)
         if not isinstance(part, Unknown):
             return
@@ -66,6 +43,3 @@ class IndexedUpdates(Listener):
             return False
         names = _NAME.findall(code)
         return bool(names) and all(self.run.catalog.suggests("position", name) for name in names)
-
-
-LISTENER = IndexedUpdates

@@ -6,11 +6,50 @@ from dataclasses import replace
 
 from detlint.catalog.schema import Op, Result, Role
 from detlint.domains.common import conditions
-from detlint.domains.common.journal import Allocation
-from detlint.interp import definitions, functions, parameters
+from detlint.domains.common.journal import journal
+from detlint.interp import definitions, functions
+from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
+from detlint.interp.primitives import unknown_arguments
 from detlint.interp.run import Run
-from detlint.state.values import Function, Instance, Site, Unknown, Value, constant, contents
+from detlint.state.objects import Function, Instance
+from detlint.state.sites import Site
+from detlint.state.traces import Allocation
+from detlint.state.values import Arguments, External, Holder, Unknown, Value, constant, contents
+
+
+class Memory(Domain):
+    def store(self, owner: Holder | External, name: str, value: Value, site: Site) -> bool | None:
+        if isinstance(owner, Instance):
+            _note_stored(owner, name, value)
+        elif isinstance(owner, Unknown):
+            note_filled([owner, value] if name == "data" else [value])
+        return None
+
+    def call_part(
+        self, receiver: Unknown, name: str, arguments: Arguments, site: Site
+    ) -> Value | None:
+        note_filled([receiver])
+        return None
+
+    def calling(self, call: LibraryCall) -> None:
+        if call.name == "builtins.print":
+            note_read(call.arguments.positional, call.site)
+
+    def keeping(self, values: list[Value]) -> None:
+        note_filled(values)
+
+    def escaping(self, values: list[Value], callee: str, site: Site | None) -> None:
+        note_filled(values)
+
+    def built_subject(self, instance: Instance) -> None:
+        _run_methods_that_use_it(self.run, instance)
+
+    def returning(self, result: Value) -> None:
+        """A caller may fill what it is handed, unless an object keeps that."""
+        for value in contents([result]):
+            if not any(allocation.holder for allocation in _allocations([value])):
+                note_filled([value])
 
 
 def _allocations(values: list[Value]) -> list[Allocation]:
@@ -29,7 +68,7 @@ def note_filled(values: list[Value]) -> None:
         allocation.is_filled = True
 
 
-def note_stored(holder: Instance, attribute: str, value: Value) -> None:
+def _note_stored(holder: Instance, attribute: str, value: Value) -> None:
     for allocation in _allocations([value]):
         if allocation.holder is None:
             allocation.holder, allocation.attribute = holder, attribute
@@ -56,15 +95,17 @@ def note_call(run: Run, described: Result, call: LibraryCall, result: Value) -> 
     for row in run.catalog.find(Op, call.name):
         if row.report == "memory" and isinstance(result, Unknown) and _allocates(run, row, call):
             result.allocations = (Allocation(row, call.name, call.site),)
-            run.facts.allocations += result.allocations
+            journal(run).allocations += result.allocations
 
 
-def run_methods_that_use_it(run: Run, instance: Instance) -> None:
+def _run_methods_that_use_it(run: Run, instance: Instance) -> None:
     """Runs the methods that may fill or read what `__init__` left uninitialised."""
     assert instance.cls is not None
     for chunk in definitions.method_chunks(instance.cls):
         unfilled = [
-            a.attribute for a in run.facts.allocations if a.holder is instance and not a.is_filled
+            a.attribute
+            for a in journal(run).allocations
+            if a.holder is instance and not a.is_filled
         ]
         is_relevant = any(map(chunk.mentions, unfilled)) or run.catalog.suggests(
             "initialization", chunk.name
@@ -73,7 +114,7 @@ def run_methods_that_use_it(run: Run, instance: Instance) -> None:
             method = definitions.find_member(run, instance.cls, chunk.name)
             if isinstance(method, Function) and not method.kind.endswith("method"):
                 bound = replace(method, receiver=instance)
-                note_filled([functions.invoke(run, bound, parameters.unknown_arguments(), None)])
+                note_filled([functions.invoke(run, bound, unknown_arguments(), None)])
 
 
 def _allocates(run: Run, row: Op, call: LibraryCall) -> bool:

@@ -2,62 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-
 from detlint.catalog.schema import Op
 from detlint.domains.common import conditions
-from detlint.domains.common.journal import DeferredOp, OpUse
-from detlint.domains.ops import tensors
+from detlint.domains.common.journal import OpUse, journal
+from detlint.domains.common.traits import GRADIENTS, device_of, device_of_all, gradients_are_off
 from detlint.domains.switches import switch_state
+from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
-from detlint.interp.run import GRADIENTS, Frame, Run
-from detlint.state.values import (
-    TRUE,
-    Arguments,
-    Function,
-    Instance,
-    Site,
-    Unknown,
-    Value,
-    contents,
-    leaves,
-)
+from detlint.interp.run import Run
+from detlint.state.objects import Frame, Instance
+from detlint.state.sites import Site
+from detlint.state.values import TRUE, Arguments, Unknown, Value, contents
+
+
+class Ops(Domain):
+    def perform(self, call: LibraryCall) -> Value | None:
+        note_call(self.run, call)
+        return None
+
+    def concluding(self) -> None:
+        _judge_uncalled_layers(self.run)
 
 
 def note_call(run: Run, call: LibraryCall) -> None:
     rows = [row for row in run.catalog.find(Op, call.name) if not row.deferred]
     if rows and call.fits:
-        _judge(run, rows, call, call.bound, tuple(run.stack))
-
-
-def is_deferred(run: Run, name: str) -> bool:
-    return any(row.deferred for row in run.catalog.find(Op, name))
-
-
-def defer(run: Run, call: LibraryCall, target: Value) -> None:
-    """Keeps a call such as `torch.compile` until its target runs, since the switches then count."""
-    deferred = DeferredOp(call, tuple(run.stack), is_evidence=not run.is_quiet)
-    for leaf in leaves(target):
-        run.deferred_ops.setdefault(_key_of(leaf), []).append(deferred)
-
-
-def note_running(run: Run, target: Value) -> None:
-    """A model or a function is about to run."""
-    for deferred in run.deferred_ops.get(_key_of(target), ()) if run.deferred_ops else ():
-        if not run.is_quiet:
-            _judge_deferred(run, deferred)
-
-
-def _key_of(target: Value) -> Hashable:
-    # A function is copied whenever it is bound or decorated.
-    return (target.chunk, target.qualified_name) if isinstance(target, Function) else target
-
-
-def _judge_deferred(run: Run, deferred: DeferredOp) -> None:
-    call = deferred.call
-    run.facts.called_layers.add(call.site)
-    rows = [row for row in run.catalog.find(Op, call.name) if row.deferred]
-    _judge(run, rows, call, call.bound | {"input": Unknown()}, deferred.stack)
+        judge(run, rows, call, call.bound, tuple(run.stack))
 
 
 def note_operator(run: Run, method: str, operands: list[Value], site: Site) -> None:
@@ -66,48 +36,45 @@ def note_operator(run: Run, method: str, operands: list[Value], site: Site) -> N
 
 def note_layer_built(run: Run, layer: Instance, call: LibraryCall) -> None:
     if run.catalog.find(Op, call.name):
-        run.facts.built_layers[layer] = (call, tuple(run.stack))
+        journal(run).built_layers[layer] = (call, tuple(run.stack))
 
 
 def note_model_built(run: Run, row_ids: tuple[str, ...], call: LibraryCall) -> None:
     rows = [row for row in run.catalog.ops if row.id in row_ids] if row_ids else []
-    run.facts.built_models += [(row, call.site) for row in rows]
+    journal(run).built_models += [(row, call.site) for row in rows]
 
 
 def note_layer_called(run: Run, layer: Instance, arguments: Arguments) -> None:
-    built = run.facts.built_layers.get(layer)
+    built = journal(run).built_layers.get(layer)
     if built is None:
         return
     call, stack = built
-    run.facts.called_layers.add(call.site)
+    journal(run).called_layers.add(call.site)
     inputs = dict(zip(("input", "target"), arguments.positional, strict=False))
     forward = LibraryCall(run.catalog, f"{call.name}.forward", arguments, call.site)
     bound = call.bound | forward.bound | {"input": Unknown()} | inputs
-    _judge(run, run.catalog.find(Op, call.name), call, bound, stack)
+    judge(run, run.catalog.find(Op, call.name), call, bound, stack)
 
 
-def judge_uncalled_layers(run: Run) -> None:
+def _judge_uncalled_layers(run: Run) -> None:
     """A layer that is built is taken to be used, with the switches as the entry leaves them."""
-    facts = run.facts
-    for deferred in [one for some in run.deferred_ops.values() for one in some]:
-        if deferred.is_evidence and deferred.call.site not in facts.called_layers:
-            _judge_deferred(run, deferred)
-    only_predicts = bool(facts.model_calls) and not facts.backward_passes
+    notes = journal(run)
+    only_predicts = bool(notes.model_calls) and not notes.backward_passes
     # A program that was followed into its model has shown which layers it runs.
     if run.entry.is_program and only_predicts:
         return
     run.write(run.switches, GRADIENTS, TRUE)
-    for call, stack in facts.built_layers.values():
-        if call.site not in facts.called_layers:
-            facts.called_layers.add(call.site)
+    for call, stack in notes.built_layers.values():
+        if call.site not in notes.called_layers:
+            notes.called_layers.add(call.site)
             defaults = LibraryCall(
                 run.catalog, f"{call.name}.forward", Arguments(), call.site
             ).bound
             bound = call.bound | defaults | {"input": Unknown(), "target": Unknown()}
-            _judge(run, run.catalog.find(Op, call.name), call, bound, stack)
+            judge(run, run.catalog.find(Op, call.name), call, bound, stack)
 
 
-def _judge(
+def judge(
     run: Run, rows: list[Op], call: LibraryCall, bound: dict[str, Value], stack: tuple[Frame, ...]
 ) -> None:
     for newest in rows:
@@ -140,7 +107,7 @@ def _judge(
         if applies is None and not use.applies_by_default:
             # Only an option, never a tensor's shape, is likely to be settled by a caller.
             use.caller_may_settle = conditions.has_open_option(when, bound)
-        run.facts.op_uses.append(use)
+        journal(run).op_uses.append(use)
 
 
 def _switch_values(run: Run, row: Op) -> dict[object, Site | None]:
@@ -154,12 +121,12 @@ def _switch_values(run: Run, row: Op) -> dict[object, Site | None]:
 def _runs_here(run: Run, row: Op, bound: dict[str, Value]) -> bool:
     """An unknown device counts as CUDA, and an unknown input may need gradients."""
     values = list(bound.values())
-    device = tensors.device_of(bound.get("input", Unknown())) or tensors.device_of_all(values)
+    device = device_of(bound.get("input", Unknown())) or device_of_all(values)
     if device not in ("cpu", "cuda", None) or row.device not in ("both", device or "cuda"):
         return False
     if row.phase == "forward":
         return True
-    if tensors.gradients_are_off(run):
+    if gradients_are_off(run):
         return False
     inputs = [bound[name] for name in row.gradient if name in bound]
     return not inputs or any(

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from detlint.catalog.schema_randomness import OrderUse, Unordered
+from detlint.domains.common import bindings
 from detlint.domains.common.surroundings import statements_around, walk
 from detlint.domains.common.tags import Tags
-from detlint.interp import bindings
-from detlint.interp.events import Listener
-from detlint.interp.run import Frame, Run
-from detlint.state.values import Arguments, External, Holder, Site, Unknown, Value, leaves
+from detlint.interp.domain import Domain
+from detlint.interp.run import Run
+from detlint.state.objects import Frame
+from detlint.state.sites import Site
+from detlint.state.values import Arguments, External, Holder, Unknown, Value, leaves
 from detlint.syntax import ir
 
 
-class Listings(Listener):
+class Listings(Domain):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self._classes = tuple(c for entry in run.catalog.all(Unordered) for c in entry.sortable_on)
@@ -81,6 +83,3 @@ class Listings(Listener):
             and bool(self.run.catalog.find(OrderUse, f"builtins.{node.function.id}"))
             and bindings.is_builtin(self.run, frame, node.function.id)
         )
-
-
-LISTENER = Listings

@@ -6,24 +6,23 @@ import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from detlint.catalog import Catalog
 from detlint.catalog.schema_randomness import OrderUse, Unordered
 from detlint.domains.common import conditions
 from detlint.domains.common.surroundings import statement_text, target_text
-from detlint.domains.common.tags import Tags, as_library_call, called_words, spelt
+from detlint.domains.common.tags import Tags, as_library_call, spelt
 from detlint.domains.order import numbering
 from detlint.domains.switches import switch_state
 from detlint.interp import definitions
-from detlint.interp.events import Listener
+from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
-from detlint.interp.run import Frame, Run
+from detlint.interp.run import Run
+from detlint.state.objects import Frame, Instance
+from detlint.state.sites import Site
 from detlint.state.values import (
     Arguments,
     Collection,
     Const,
     Gated,
-    Instance,
-    Site,
     Unknown,
     Value,
     constant,
@@ -31,17 +30,10 @@ from detlint.state.values import (
     leaves,
 )
 from detlint.syntax import ir
-from detlint.syntax.outline import Chunk
 
 Decides = Literal["labels", "pairs", "shuffles", "splits", "batches", "samples", "groups", "result"]
 _SET_OPERATORS = ("Subtract", "BitOr", "BitAnd", "BitXor")
 _SET_METHODS = ("union", "intersection", "difference", "symmetric_difference")
-_A_SET = r"(?:(?:frozen)?set\(|\{[^{}:]*\bfor\b)"
-_NAMED_SET = re.compile(rf"\b(\w+) *= *{_A_SET}")
-_LISTS = r"\b(?:enumerate|zip|list|tuple)\(\s*(?:self\.)?"
-_OPERATED_KEYS = re.compile(r"\.keys\(\) *[-&|^]")
-_SET_COMPREHENSION = re.compile(r"\{[^{}:]* for ")
-_LISTED_SET = re.compile(rf"(?<!sorted\()(?<!len\(){_LISTS}{_A_SET}")
 
 
 @dataclass(eq=False)
@@ -76,7 +68,7 @@ class _Pass(NamedTuple):
     orders: tuple[Order, ...]
 
 
-class Orders(Listener):
+class Orders(Domain):
     expressions = (ir.Comprehension, ir.Sequence)
 
     def __init__(self, run: Run) -> None:
@@ -91,41 +83,6 @@ class Orders(Listener):
         self._passes: list[_Pass] = []
         self._comprehended: dict[tuple[str, int], tuple[Order, ...]] = {}
         self._stored: dict[tuple[Instance, str], tuple[Value, Site]] = {}
-
-    @classmethod
-    def trigger_words(cls, catalog: Catalog) -> frozenset[str]:
-        names = catalog.last_names(e for e in catalog.all(Unordered) if e.order != "workers")
-        return frozenset(
-            {
-                "enumerate(",
-                "list(",
-                "named_parameters(",
-                "in_order",
-                "num_parallel_calls",
-                *(f"{n}(" for n in names),
-            }
-        )
-
-    @classmethod
-    def is_interested(cls, catalog: Catalog, chunk: Chunk, text: str) -> bool:
-        if chunk.name.startswith("test_"):
-            return False
-        code = text[chunk.start : chunk.end]
-        if "in_order=False" in code or "deterministic=False" in code:
-            return True
-        for order in ("listing", "walk"):
-            for word in called_words(catalog, Unordered, order=order) & chunk.words:
-                settled = re.findall(rf"\b(?:sorted|len)\([\w.]*\b{re.escape(word)}", code)
-                if len(settled) < code.count(word):
-                    return True
-        if "list(" in chunk.words and _OPERATED_KEYS.search(code):
-            return True
-        if chunk.words.isdisjoint(("set(", "frozenset(")) and not _SET_COMPREHENSION.search(code):
-            return False
-        return _LISTED_SET.search(code) is not None or any(
-            re.search(rf"(?<!sorted\(){_LISTS}{name}\b|params\W.*\bin {name}\b", code)
-            for name in _NAMED_SET.findall(code)
-        )
 
     def called(self, call: LibraryCall, result: Value) -> None:
         run = self.run
@@ -306,7 +263,8 @@ class Orders(Listener):
         elif orders:
             self._unordered.put(result, orders)
 
-    def assigning(self, owner: Value, name: str, value: Value, site: Site) -> None:
+    def assigning(self, owner: Value, target: ir.Attribute, value: Value, site: Site) -> None:
+        name = target.name
         if type(owner) is Instance and not owner.is_module and not isinstance(value, Const):
             self._stored[owner, name] = value, site
 
@@ -362,6 +320,3 @@ def elements_of(run: Run, order: Order) -> Literal["text", "numbers", "unknown"]
         return "numbers"
     is_text, is_numbers = (run.catalog.suggests(m, order.names) for m in ("text", "numbers"))
     return "unknown" if is_text == is_numbers else "text" if is_text else "numbers"
-
-
-LISTENER = Orders

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
-from typing import TYPE_CHECKING, Any
 
-from detlint.catalog import Catalog
-from detlint.catalog.schema_switches import SwitchKind
-from detlint.interp.events import Listener
+from detlint.catalog.lookups import switch_kinds
+from detlint.domains.common.journal import journal
+from detlint.facts.entry import FinalSwitch
+from detlint.facts.store import Fact
+from detlint.interp.domain import Domain
+from detlint.interp.library_call import LibraryCall
+from detlint.interp.run import Run
 from detlint.state.formulas import Assumed
-from detlint.state.values import Const, Site, Value, cases, constant
-
-if TYPE_CHECKING:
-    from detlint.interp.library_call import LibraryCall
-    from detlint.interp.run import Run
+from detlint.state.sites import Site
+from detlint.state.values import Const, Value, cases, constant
 
 _OFF = Const(0)
 
@@ -59,12 +58,7 @@ def is_on(state: Value) -> bool:
     return site_of(state) is not None and constant(state) != 0
 
 
-@cache
-def switch_kinds(catalog: Catalog) -> dict[str, SwitchKind]:
-    return {kind.name: kind for kind in catalog.all(SwitchKind)}
-
-
-class SwitchChanges(Listener):
+class SwitchChanges(Domain):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self.changes: list[Change] = []
@@ -76,7 +70,7 @@ class SwitchChanges(Listener):
 
     @property
     def work(self) -> int:
-        return self._library_calls + len(self.run.facts.model_calls)
+        return self._library_calls + len(journal(self.run).model_calls)
 
     def calling(self, call: LibraryCall) -> None:
         if self.changes and call.name.partition(".")[0] in self.run.catalog.libraries:
@@ -85,9 +79,9 @@ class SwitchChanges(Listener):
     def add(self, name: str, before: Value, spelling: str, site: Site, **traits: bool) -> None:
         run = self.run
         if not run.is_quiet:
-            facts, value = run.facts, constant(run.switches[name])
-            kernels = sum(use.row.report == "program" for use in facts.op_uses)
-            steps = len(facts.backward_passes) + len(facts.model_calls) + kernels
+            notes, value = journal(run), constant(run.switches[name])
+            kernels = sum(use.row.report == "program" for use in notes.op_uses)
+            steps = len(notes.backward_passes) + len(notes.model_calls) + kernels
             assumed, after = dict(run.assumed), dict(run.switches)
             self.changes.append(
                 Change(
@@ -106,31 +100,18 @@ class SwitchChanges(Listener):
         for name in {change.name for change in self.changes}:
             self._final[name] = [state for state, _ in cases(self.run.switches[name], {})]
 
-    def summary(self) -> dict[str, Any]:
+    def facts(self) -> Iterator[Fact]:
         final = dict(self._final)
         # A launcher calls its function after the top level has ended, and that state is not kept.
         for change in self.changes[self._changes_at_end :]:
             if not change.is_scoped:
                 earlier = [state for state, _ in cases(change.before, {})] if change.assumed else []
                 final[change.name] = [change.after[change.name], *earlier]
-        rows = []
         for name, kind in switch_kinds(self.run.catalog).items():
             states = {(constant(state), site_of(state)) for state in final.get(name, ())}
             is_certain = len({value for value, _ in states}) == 1
-            placed = [(site.place, value) for value, site in states if site is not None]
-            for place, value in sorted(placed, key=lambda pair: (pair[0][:3], str(pair[1]))):
+            placed = [(site.span, value) for value, site in states if site is not None]
+            for span, value in sorted(placed, key=lambda pair: (pair[0], str(pair[1]))):
                 word = "unknown" if value is None else "on" if value else "off"
-                rows.append(
-                    {
-                        "name": name,
-                        "title": kind.title.replace("`", ""),
-                        "purpose": kind.purpose,
-                        "state": kind.states.get(str(value), word),
-                        "always": is_certain,
-                        "place": list(place),
-                    }
-                )
-        return {"switches": rows}
-
-
-LISTENER = SwitchChanges
+                title, state = kind.title.replace("`", ""), kind.states.get(str(value), word)
+                yield FinalSwitch(name, title, kind.purpose, state, is_certain, span)

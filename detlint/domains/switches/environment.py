@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cache
+from typing import NamedTuple
 
+from detlint.base.finding import Confidence
 from detlint.catalog import Catalog
 from detlint.catalog.environment_values import (
     EARLIER,
@@ -18,21 +20,27 @@ from detlint.catalog.environment_values import (
     variable_meant_by,
     variables_in,
 )
+from detlint.catalog.lookups import reader_of
 from detlint.catalog.schema_switches import Reader, Variable
 from detlint.domains.common import conditions
+from detlint.domains.common.journal import journal
 from detlint.domains.switches import switch_state
 from detlint.domains.switches.changes import is_on, site_of
 from detlint.domains.switches.flag_texts import LONGEST_TEXT, FlagTexts
+from detlint.facts.store import Fact
+from detlint.facts.switches import VariableRead, VariableSet
 from detlint.interp import containers
-from detlint.interp.events import Listener
+from detlint.interp.domain import Domain
+from detlint.interp.library_call import LibraryCall
+from detlint.interp.run import Run
 from detlint.state.history import Cells
+from detlint.state.sites import Site
 from detlint.state.values import (
     NONE,
     Arguments,
     Collection,
     Const,
     External,
-    Site,
     Unknown,
     Value,
     cases,
@@ -40,21 +48,7 @@ from detlint.state.values import (
 )
 from detlint.syntax import ir
 
-if TYPE_CHECKING:
-    from detlint.base.finding import Confidence
-    from detlint.interp.library_call import LibraryCall
-    from detlint.interp.run import Run
-    from detlint.syntax.outline import Chunk
-
-_WORDS = frozenset({"environ", "putenv("})
-_WRITE = re.compile(r"environ(?:\[.*\] *\+?=(?!=)|\.(?:update|setdefault|pop)\(| *\|=)|putenv\(")
-_NAME = re.compile(
-    r"""["'] ?([A-Za-z][A-Za-z_]{6,40}) ?["'](?=\s*[\]:,\n])|\b([A-Z][A-Z_]{6,40})="""
-)
 _RUNS_PYTHON = re.compile(r"python|executable|torchrun|accelerate|\.py\b")
-# What JAX's modules are called in top-level code that starts the backend on import.
-_BACKEND_WORDS = frozenset({"jax", "jnp"})
-_BACKEND_CALL = re.compile(r"\b((?:jax|jnp)\.[\w.]+)\(")
 
 
 class Caching(NamedTuple):
@@ -78,23 +72,10 @@ class Assignment:
     is_inherited: bool = False
 
 
-@lru_cache(maxsize=1)
-def _names_a_variable(catalog: Catalog, text: str) -> bool:
-    initials = {name[:2] for name in variables_in(catalog)}
-    names = {quoted or keyword for quoted, keyword in _NAME.findall(text)}
-    return any(variable_meant_by(catalog, n) for n in names if n[:2].upper() in initials)
-
-
-@cache
-def _reader_of(catalog: Catalog, name: str) -> Reader | None:
-    last = name.rpartition(".")[2]
-    return next((one for one in catalog.find(Reader, name) if last not in one.apart_from), None)
-
-
 @cache
 def _reader_of_loop(catalog: Catalog, maker: str) -> Reader | None:
     name = f"{maker.rpartition('.')[0]}.__iter__"
-    return _reader_of(catalog, name) if catalog.knows(name, exactly=True) else None
+    return reader_of(catalog, name) if catalog.knows(name, exactly=True) else None
 
 
 def _is_environ(value: Value) -> bool:
@@ -104,7 +85,7 @@ def _is_environ(value: Value) -> bool:
     return isinstance(value, External) and value.name == ENVIRON
 
 
-class Environment(Listener):
+class Environment(Domain):
     expressions = (ir.Format,)
 
     def __init__(self, run: Run) -> None:
@@ -120,23 +101,12 @@ class Environment(Listener):
         self._saved: set[Value] = set()
         self._flags = FlagTexts(run)
 
-    @classmethod
-    def trigger_words(cls, catalog: Catalog) -> frozenset[str]:
-        return _WORDS
-
-    @classmethod
-    def is_interested(cls, catalog: Catalog, chunk: Chunk, text: str) -> bool:
-        return bool(_WRITE.search(text, chunk.start, chunk.end)) and _names_a_variable(
-            catalog, text
-        )
-
-    @classmethod
-    def acts_on_import(cls, catalog: Catalog, chunk: Chunk, text: str) -> bool:
-        if not _BACKEND_WORDS.isdisjoint(chunk.words):
-            names = _BACKEND_CALL.findall(text, chunk.start, chunk.end)
-            if any(_reader_of(catalog, name.replace("jnp.", "jax.numpy.")) for name in names):
-                return True
-        return not _WORDS.isdisjoint(chunk.words) and cls.is_interested(catalog, chunk, text)
+    def facts(self) -> Iterator[Fact]:
+        for one in self.assignments:
+            read = one.cached and VariableRead(one.cached.site.span, one.cached.confidence)
+            yield VariableSet(
+                one.variable, one.name, one.site.span, read, one.is_late, one.is_inherited
+            )
 
     # The ways to set a variable.
 
@@ -148,7 +118,7 @@ class Environment(Listener):
         given = call.arguments.positional
         if call.name == "os.putenv" and len(given) == 2:
             self._set(given[0], given[1], call.site)
-        elif (reader := _reader_of(self.run.catalog, call.name)) and not self.run.is_quiet:
+        elif (reader := reader_of(self.run.catalog, call.name)) and not self.run.is_quiet:
             if reader.starts == "nothing":
                 self._note_cached(reader, call.site)
             else:
@@ -280,7 +250,7 @@ class Environment(Listener):
         run = self.run
         own = {one.site for one in self.assignments if one.variable is variable}
         for name, value in effects.items():
-            states = [state for state, _ in cases(switch_state.read(run, name), run.assumed)]
+            states = [state for state, _ in cases(run.setting(name), run.assumed)]
             if value == 0 and not any(is_on(state) and site_of(state) in own for state in states):
                 # A variable cannot turn off what a call turned on.
                 continue
@@ -307,8 +277,8 @@ class Environment(Listener):
         if not conditions.holds(run, variable.when, {}, ""):
             return None
         if variable.switch == switch_state.WORKSPACE:
-            products = (use for use in run.facts.op_uses if use.row.report == "workspace")
-            first = next(products, None) if run.facts.gpu_use else None
+            products = (use for use in journal(run).op_uses if use.row.report == "workspace")
+            first = next(products, None) if journal(run).gpu_use else None
             return Caching(first.site, "medium") if first else None
         states = self._states(self._cached, variable.name)
         found = next((self._cachings[state] for state in states if state is not NONE), None)
@@ -333,6 +303,3 @@ class Environment(Listener):
             may_run_python = runs_python or (is_beside and not isinstance(program, Const))
             if may_run_python and one.name in reader.variables:
                 one.is_inherited = True
-
-
-LISTENER = Environment

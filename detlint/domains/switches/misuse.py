@@ -5,25 +5,26 @@ from __future__ import annotations
 import re
 from difflib import get_close_matches
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from detlint.base.finding import Confidence
 from detlint.catalog import Catalog
-from detlint.catalog.schema import ALWAYS, version_key
-from detlint.catalog.schema_switches import Misnomer, Namespace, Switch, Usage
+from detlint.catalog.lookups import switch_kinds
+from detlint.catalog.schema import version_key
+from detlint.catalog.schema_switches import Misnomer, Switch, Usage
 from detlint.catalog.switch_names import is_attribute, is_function, meant_by
-from detlint.domains.common import conditions
+from detlint.domains.common import bindings, conditions
 from detlint.domains.common.surroundings import statements_around
-from detlint.domains.switches.changes import switch_kinds
-from detlint.interp import bindings
-from detlint.interp.events import Listener
+from detlint.interp.domain import Domain
+from detlint.interp.library_call import LibraryCall
+from detlint.interp.run import Run
 from detlint.state.formulas import atoms
+from detlint.state.sites import Site
 from detlint.state.values import (
     Arguments,
     Collection,
     Const,
     External,
-    Site,
     Unknown,
     Value,
     cases,
@@ -32,14 +33,6 @@ from detlint.state.values import (
 )
 from detlint.syntax import ir
 
-if TYPE_CHECKING:
-    from detlint.interp.library_call import LibraryCall
-    from detlint.interp.run import Run
-    from detlint.syntax.outline import Chunk
-
-# Loose enough for the misspellings of seed, deterministic and benchmark.
-_STEMS = r"(?i:seed|det[a-z]{0,6}i[a-z]{0,2}(?:s|t)|be?n[a-z]{1,3}ma)"
-_HAS_STEM = re.compile(_STEMS)
 _COMPARISON = re.compile(r"([\w.]+) *== *(\w+)")
 _EXPECTS_FAILURE = frozenset({"AttributeError", "raises(", "self.assertRaises("})
 
@@ -58,33 +51,6 @@ class Misuse(NamedTuple):
 
 
 @cache
-def _heads(catalog: Catalog) -> frozenset[str]:
-    """The names that a switch or a seeding function is reached through."""
-    spaces = [one for one in catalog.all(Namespace) if not one.calls[0].startswith("os.")]
-    ends = {
-        part
-        for one in spaces
-        for call in one.calls
-        for part in (call.split(".")[0], call.split(".")[-1])
-    }
-    return frozenset(ends).union(*(one.imported_as for one in spaces))
-
-
-@cache
-def _suspect_name(catalog: Catalog) -> re.Pattern[str]:
-    return re.compile(rf"(?<![\w.])(?:{'|'.join(sorted(_heads(catalog)))})\.[\w.]*?{_STEMS}")
-
-
-@cache
-def _setting_words(catalog: Catalog) -> frozenset[str]:
-    """The words of code that sets a switch through a function, however it is imported."""
-    kinds = switch_kinds(catalog)
-    entries = [e for e in catalog.all(Switch) if e.sets.keys() & kinds.keys() and not e.scoped]
-    functions = catalog.last_names(e for e in entries if not e.is_attribute and e.when == ALWAYS)
-    return frozenset(f"{name}(" for name in functions)
-
-
-@cache
 def _is_of_interest(catalog: Catalog, name: str) -> bool:
     return bool(catalog.find(Usage, name) or meant_by(catalog, name))
 
@@ -93,25 +59,12 @@ def _short(name: str) -> str:
     return re.sub(r"^tensorflow\.(?!python)", "tf.", name)
 
 
-class SwitchMisuse(Listener):
+class SwitchMisuse(Domain):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self.misuses: dict[Site, Misuse] = {}
         self.names_read: set[str] = set()
         self._last_read: tuple[External, Site] | None = None
-
-    @classmethod
-    def trigger_words(cls, catalog: Catalog) -> frozenset[str]:
-        return _heads(catalog) | _setting_words(catalog)
-
-    @classmethod
-    def is_interested(cls, catalog: Catalog, chunk: Chunk, text: str) -> bool:
-        if not _setting_words(catalog).isdisjoint(chunk.words):
-            return True
-        return bool(
-            _HAS_STEM.search(chunk.spelt)
-            and _suspect_name(catalog).search(text, chunk.start, chunk.end)
-        )
 
     def calling(self, call: LibraryCall) -> None:
         catalog = self.run.catalog
@@ -133,7 +86,8 @@ class SwitchMisuse(Listener):
                 message = f"`{dotted}` is a flag, so calling it raises a `TypeError`"
                 self._add(site, dotted, message, f"assign to it: `{dotted} = ...`")
 
-    def assigning(self, owner: Value, name: str, value: Value, site: Site) -> None:
+    def assigning(self, owner: Value, target: ir.Attribute, value: Value, site: Site) -> None:
+        name = target.name
         if not isinstance(owner, External):
             return
         catalog = self.run.catalog
@@ -154,7 +108,7 @@ class SwitchMisuse(Listener):
             self._last_read = owner, site
             self.names_read.add(f"{owner.name}.{key}" if isinstance(key, str) else "")
 
-    def discarded(self, value: Value, site: Site) -> None:
+    def discarded(self, value: Value, site: Site, expression: Site) -> None:
         catalog = self.run.catalog
         if isinstance(value, External):
             if is_function(catalog, value.name) and not site.code.endswith(")"):
@@ -329,6 +283,3 @@ class SwitchMisuse(Listener):
         # The place may run again, with a value that the real switch rejects.
         if self.misuses.setdefault(site, misuse).meant != meant:
             self.misuses[site] = self.misuses[site]._replace(meant="")
-
-
-LISTENER = SwitchMisuse

@@ -1,26 +1,32 @@
-"""The state of a program's determinism switches, its seeds, and whether gradients are on."""
+"""The state of a program's determinism switches."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import partial
 
 from detlint.catalog.schema_randomness import Seeder
 from detlint.catalog.schema_switches import Autotuner, Switch
 from detlint.domains.common import conditions
+from detlint.domains.common.journal import journal
 from detlint.domains.switches.changes import SwitchChanges
-from detlint.interp.events import listener_of
+from detlint.facts.entry import DeterminismRequested
+from detlint.facts.store import Fact
+from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
-from detlint.interp.run import GRADIENTS, Run
+from detlint.interp.run import Run
 from detlint.interp.truth import truth_of
+from detlint.state.objects import Instance
+from detlint.state.sites import Site
 from detlint.state.values import (
     FALSE,
     NONE,
     TRUE,
     Const,
-    Function,
+    External,
     Gated,
+    Holder,
     Scoped,
-    Site,
     Unknown,
     Value,
     cases,
@@ -31,20 +37,40 @@ TORCH_MODE = "torch.mode"
 WORKSPACE = "cublas.workspace"
 
 
-def read(run: Run, name: str) -> Value:
-    """A switch that nothing has set is 0."""
-    value: Value = run.switches.setdefault(name, Const(0))
-    return value
+class Switches(Domain):
+    def perform(self, call: LibraryCall) -> Value | None:
+        return _note_call(self.run, call)
 
+    def initialize_base(self, instance: Instance, call: LibraryCall) -> bool | None:
+        if self.run.catalog.knows(call.name, exactly=True):
+            _note_call(self.run, call)
+        return None
 
-def restore(run: Run, settings: dict[str, Value]) -> None:
-    for name, value in settings.items():
-        run.write(run.switches, name, value)
+    def library_attribute(self, name: str) -> Value | None:
+        return _read_through(self.run, name, is_call=False)
+
+    def is_active_decorator(self, name: str) -> bool | None:
+        return bool(self.run.catalog.find(Switch, name)) or None
+
+    def store(self, owner: Holder | External, name: str, value: Value, site: Site) -> bool | None:
+        if isinstance(owner, External):
+            _assign(self.run, self.run.catalog.canonical(f"{owner.name}.{name}"), value, site)
+        return None
+
+    def storing_item(self, owner: Value, key: Value, value: Value, site: Site) -> None:
+        """`os.environ[key] = value` and the like, which the catalog spells `os.environ.KEY`."""
+        if isinstance(owner, External) and isinstance(key, Const):
+            _assign(self.run, f"{owner.name}.{key.value}", value, site)
+
+    def facts(self) -> Iterator[Fact]:
+        settings = journal(self.run).switch_settings.get(TORCH_MODE, ())
+        if any(value != 0 for value, _ in settings):
+            yield DeterminismRequested()
 
 
 def possible_values(run: Run, name: str) -> dict[object, Site | None]:
     """The values that a switch may have now, with where each was set. None is an unknown one."""
-    states = (state for state, _ in cases(read(run, name), run.assumed))
+    states = (state for state, _ in cases(run.setting(name), run.assumed))
     return {constant(state): getattr(state, "site", None) for state in states}
 
 
@@ -52,15 +78,11 @@ def is_deterministic(run: Run) -> bool:
     return all(possible_values(run, TORCH_MODE))
 
 
-def is_switch(run: Run, name: str) -> bool:
-    return bool(run.catalog.find(Switch, name))
-
-
-def read_through(run: Run, name: str, is_call: bool) -> Value | None:
+def _read_through(run: Run, name: str, is_call: bool) -> Value | None:
     """The value of a switch, for a function or attribute that reports it."""
     for entry in run.catalog.find(Switch, name):
         if entry.reads and is_call != entry.is_attribute:
-            value = read(run, entry.reads)
+            value = run.setting(entry.reads)
             if isinstance(value, Const) and value.site is None and not run.entry.is_program:
                 # Library code that asks is written for callers that turn the switch on, too.
                 asked = run.formulas.atom(entry.reads, entry.reads)
@@ -78,24 +100,15 @@ def _reading(run: Run, entry: Switch, state: Value) -> Value:
         reading = Const(conditions.value_of(run, entry.gives, {"state": state}, ""))
     else:
         reading = Unknown(kind="plain")
-    listener_of(run, SwitchChanges).readings.add(reading)
+    run.domain(SwitchChanges).readings.add(reading)
     return reading
 
 
-def note_call(run: Run, call: LibraryCall) -> Value | None:
+def _note_call(run: Run, call: LibraryCall) -> Value | None:
     """Applies what a call does to switches. Returns its result, if that is all that it does."""
     if conditions.matching(run, Seeder, call):
-        run.facts.seedings.append(call.site)
-    if "gradients-state" in call.roles:
-        state: Value = run.switches[GRADIENTS]
-        return (
-            Unknown(kind="plain", label="training")
-            if constant(state) and not run.entry.is_program
-            else state
-        )
-    if call.roles & {"gradients-on", "gradients-off"}:
-        return _gradient_manager(run, call)
-    if (value := read_through(run, call.name, is_call=True)) is not None:
+        journal(run).seedings.append(call.site)
+    if (value := _read_through(run, call.name, is_call=True)) is not None:
         return value
     for autotuner in run.catalog.find(Autotuner, call.name):
         if constant(call.arguments.keywords.get(autotuner.keyword)) in autotuner.values:
@@ -103,53 +116,32 @@ def note_call(run: Run, call: LibraryCall) -> Value | None:
     for entry in run.catalog.find(Switch, call.name):
         if entry.is_attribute:
             continue
-        previous = {name: read(run, name) for name in entry.sets}
+        previous = {name: run.setting(name) for name in entry.sets}
         _apply(run, entry, call.bound, call.name, call.site)
         if entry.scoped:
             return Scoped({name: run.switches[name] for name in previous}, previous)
     return None
 
 
-def _gradient_manager(run: Run, call: LibraryCall) -> Scoped:
-    flag = call.bound.get("mode", Const(True))
-    truth = True if isinstance(flag, Function) else truth_of(run, flag)
-    if "gradients-off" in call.roles:
-        truth = run.formulas.negation(truth)
-    on, off = Const(True, site=call.site), Const(False, site=call.site)
-    state = (on if truth else off) if isinstance(truth, bool) else Gated(truth, on, off, 2)
-    manager = Scoped({GRADIENTS: state})
-    # `set_grad_enabled(flag)` takes effect at once, and `no_grad()` only when it is entered.
-    if "mode" not in call.signature.defaults and "mode" in call.signature.names:
-        manager.previous = {GRADIENTS: run.switches[GRADIENTS]}
-        restore(run, manager.settings)
-    return manager
-
-
-def assign_attribute(run: Run, name: str, value: Value, site: Site) -> None:
+def _assign(run: Run, name: str, value: Value, site: Site) -> None:
     for entry in run.catalog.find(Switch, name):
         if entry.is_attribute:
             _apply(run, entry, {"value": value}, name, site)
 
 
-def assign_item(run: Run, mapping: str, key: Value, value: Value, site: Site) -> None:
-    """`os.environ[key] = value` and the like, which the catalog spells `os.environ.KEY`."""
-    if isinstance(key, Const):
-        assign_attribute(run, f"{mapping}.{key.value}", value, site)
-
-
 def change(run: Run, name: str, value: object, spelling: str, site: Site, **traits: bool) -> None:
     """Gives a switch a value; None is an unknown one. `traits` are fields of `Change`."""
-    before = read(run, name)
+    before = run.setting(name)
     run.write(run.switches, name, Unknown(site=site) if value is None else Const(value, site=site))
-    run.facts.switch_settings.setdefault(name, []).append((value, site))
-    listener_of(run, SwitchChanges).add(name, before, spelling, site, **traits)
+    journal(run).switch_settings.setdefault(name, []).append((value, site))
+    run.domain(SwitchChanges).add(name, before, spelling, site, **traits)
 
 
 def _apply(run: Run, entry: Switch, bound: dict[str, Value], called: str, site: Site) -> None:
     """Sets the entry's switches, on a path of its own for each value that an argument may have."""
     expressions = (entry.when, *entry.sets.values())
     given = {name: value for name, value in bound.items() if conditions.reads(expressions, name)}
-    readings = listener_of(run, SwitchChanges).readings
+    readings = run.domain(SwitchChanges).readings
     traits = {
         "restores": any(value in readings for value in given.values()),
         "is_computed": any(_is_computed(value) for value in given.values()),

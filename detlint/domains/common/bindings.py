@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 
 from detlint.domains.common.surroundings import parts_of, walk
 from detlint.index.project import SourceFile
-from detlint.interp.run import Frame, Run
+from detlint.interp.run import Run
+from detlint.state.objects import Frame
 from detlint.syntax import ir
 from detlint.syntax.lower_statements import names_bound_by
 

@@ -1,0 +1,18 @@
+"""What the calls on the stack say of the code that is running."""
+
+from __future__ import annotations
+
+from detlint.interp.run import Run
+from detlint.state.objects import Frame
+from detlint.state.values import Holder
+
+
+def enclosing_module(run: Run) -> Holder | None:
+    return next((frame.module for frame in reversed(run.stack) if frame.module), None)
+
+
+def is_training_code(run: Run, stack: list[Frame]) -> bool:
+    """Whether a module's method on the stack says by its name that only training calls it."""
+    return any(
+        frame.module and run.catalog.suggests("training-only", frame.short_name) for frame in stack
+    )

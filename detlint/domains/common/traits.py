@@ -1,0 +1,66 @@
+"""What is known of a tensor: its dtype and device, and whether gradients are on for it."""
+
+from __future__ import annotations
+
+from detlint.catalog.schema import Result
+from detlint.interp.run import Run
+from detlint.state.values import (
+    Collection,
+    Const,
+    External,
+    Gated,
+    Unknown,
+    Value,
+    cases,
+    constant,
+    contents,
+    leaves,
+)
+
+# Whether autograd is on is kept with the determinism switches.
+GRADIENTS = "gradients"
+
+
+def gradients_are_off(run: Run) -> bool:
+    return all(constant(state) is False for state, _ in cases(run.switches[GRADIENTS], run.assumed))
+
+
+def dtype_of(run: Run, value: Value) -> str | None:
+    """The dtype of a tensor or number, or the one that a value such as `torch.long` names."""
+    if isinstance(value, Const):
+        return type(value.value).__name__ if isinstance(value.value, int | float) else None
+    if isinstance(value, External):
+        named = [entry.dtype for entry in run.catalog.find(Result, value.name)[:1]]
+        return next((dtype for dtype in named if dtype in ("float", "int", "bool")), None)
+    if isinstance(value, Gated | Collection):
+        return promoted(
+            [dtype_of(run, part) for part in contents([value])], isinstance(value, Gated)
+        )
+    return value.dtype if isinstance(value, Unknown) else None
+
+
+def promoted(dtypes: list[str | None], must_agree: bool = False) -> str | None:
+    if must_agree:
+        return dtypes[0] if len(set(dtypes)) == 1 else None
+    if "float" in dtypes:
+        return "float"
+    return None if not dtypes or None in dtypes else "int" if "int" in dtypes else "bool"
+
+
+def device_of(value: Value) -> str | None:
+    """The device of a tensor, or the one that a value such as `"cuda:0"` names."""
+    if isinstance(value, Gated):
+        devices = {device_of(leaf) for leaf in leaves(value)}
+        return devices.pop() if len(devices) == 1 else None
+    if isinstance(value, Const) and isinstance(value.value, str):
+        return value.value.partition(":")[0]
+    return value.device if isinstance(value, Unknown) else None
+
+
+def tensors_among(values: list[Value]) -> list[Unknown]:
+    return [v for v in contents(values, 1) if isinstance(v, Unknown) and v.kind != "plain"]
+
+
+def device_of_all(values: list[Value]) -> str | None:
+    devices = {operand.device for operand in tensors_among(values)}
+    return "cuda" if "cuda" in devices else devices.pop() if len(devices) == 1 else None

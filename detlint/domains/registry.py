@@ -1,0 +1,72 @@
+"""Every domain, in the order in which they hear of an event."""
+
+from __future__ import annotations
+
+from detlint.domains.dropout.dropout_calls import DropoutCalls
+from detlint.domains.dropout.dropout_layers import DropoutLayers
+from detlint.domains.dropout.masks import Masks
+from detlint.domains.generators.data_sets import DataSets
+from detlint.domains.generators.entropy import FreshSeeds
+from detlint.domains.generators.options import Options
+from detlint.domains.generators.seeding import Generators
+from detlint.domains.gradients.autograd import Autograd
+from detlint.domains.gradients.outputs import Outputs
+from detlint.domains.modes.built_models import BuiltModels
+from detlint.domains.modes.drivers import Drivers
+from detlint.domains.modes.focus import Focus
+from detlint.domains.modes.idle_switches import IdleSwitches
+from detlint.domains.modes.layers import Layers
+from detlint.domains.modes.model_calls import ModelCalls
+from detlint.domains.modes.module_classes import ModuleClasses
+from detlint.domains.modes.module_methods import ModuleMethods
+from detlint.domains.modes.reach import Reaching
+from detlint.domains.modes.switching import Modes
+from detlint.domains.ops.deferred import DeferredOps
+from detlint.domains.ops.indexed_updates import IndexedUpdates
+from detlint.domains.ops.memory import Memory
+from detlint.domains.ops.op_rows import Ops
+from detlint.domains.ops.results import Results
+from detlint.domains.ops.tensors import Tensors
+from detlint.domains.order.listings import Listings
+from detlint.domains.order.orders import Orders
+from detlint.domains.switches.changes import SwitchChanges
+from detlint.domains.switches.environment import Environment
+from detlint.domains.switches.misuse import SwitchMisuse
+from detlint.domains.switches.switch_state import Switches
+from detlint.interp.domain import Domain
+
+DOMAINS: tuple[type[Domain], ...] = (
+    # These give library calls their results. One that answers hides the call from the rest.
+    ModuleMethods,
+    Autograd,
+    Switches,
+    DeferredOps,
+    Modes,
+    ModuleClasses,
+    Outputs,
+    ModelCalls,
+    DropoutCalls,
+    Drivers,
+    Layers,
+    Ops,
+    Results,
+    Tensors,
+    Memory,
+    Focus,
+    # These only listen.
+    Reaching,
+    IdleSwitches,
+    BuiltModels,
+    DataSets,
+    DropoutLayers,
+    FreshSeeds,
+    Environment,
+    Generators,
+    IndexedUpdates,
+    Listings,
+    Masks,
+    Options,
+    Orders,
+    SwitchChanges,
+    SwitchMisuse,
+)

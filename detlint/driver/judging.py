@@ -1,0 +1,90 @@
+"""Interprets one entry, and runs the checks on its facts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import Any
+
+from detlint import checks
+from detlint.checks import unported
+from detlint.checks.check import Check, check
+from detlint.domains.registry import DOMAINS
+from detlint.driver.quoting import as_finding, place_of
+from detlint.driver.results import EntryResult, Observation, unanalysed
+from detlint.facts.entry import (
+    DeterminismRequested,
+    EntryFacts,
+    FinalSwitch,
+    LeftInEval,
+    Reached,
+    Seeded,
+)
+from detlint.facts.store import Facts
+from detlint.index.entries import Entry
+from detlint.index.layout import in_test_location
+from detlint.index.project import Project
+from detlint.interp.domain import attach
+from detlint.interp.entry import run_entry
+from detlint.interp.interpreter import Interpreter
+
+
+def analyse_entry(project: Project, entry: Entry) -> EntryResult:
+    run = Interpreter(project, entry)
+    domains = attach(run, DOMAINS)
+    run_entry(run)
+    observations = [
+        Observation(one.finding, *unported.traits(one))
+        for module in _modules()
+        if getattr(module, "check", check) is not check
+        for one in module.check(run)
+    ]
+    learnt = [fact for domain in domains for fact in domain.facts()]
+    is_in_tests = in_test_location(entry.path)
+    about = EntryFacts(entry.is_program, is_in_tests, project.torch_version, run.was_cut_short)
+    facts = Facts(about, learnt)
+    observations += _observe(project, facts)
+    for path in sorted(project.used):
+        if (error := project.file(path).error) is not None:
+            observations.append(unanalysed(path, error.reason, error.line, error.column))
+    return EntryResult(
+        observations,
+        dict(facts.of(Reached)),
+        switches_given_model=bool(facts.of(LeftInEval)),
+        is_deterministic=bool(facts.of(DeterminismRequested)),
+        summary=_summary(project, facts) if entry.is_program else {},
+    )
+
+
+@cache
+def _modules() -> list[Any]:
+    names = sorted(module.name for module in iter_modules(checks.__path__))
+    return [import_module(f"{checks.__name__}.{name}") for name in names]
+
+
+@cache
+def _checks() -> list[Check]:
+    return [one for module in _modules() for one in vars(module).values() if isinstance(one, Check)]
+
+
+def _observe(project: Project, facts: Facts) -> Iterator[Observation]:
+    for one in _checks():
+        for fault in one.find(facts):
+            code = fault.code or one.codes[0]
+            rivalry = one.codes[0] if one.is_exclusive else code
+            finding = as_finding(project, code, fault)
+            yield Observation(finding, fault.standing, one.hinge, rivalry, one.is_local)
+
+
+def _summary(project: Project, facts: Facts) -> dict[str, Any]:
+    def row(fact: Seeded | FinalSwitch) -> dict[str, Any]:
+        fields = fact._asdict() | {"place": place_of(project, fact.span)}
+        del fields["span"]
+        return fields
+
+    return {
+        "seeds": [row(fact) for fact in facts.of(Seeded)],
+        "switches": [row(fact) for fact in facts.of(FinalSwitch)],
+    }

@@ -1,0 +1,51 @@
+"""Turns a fault into a finding: spans become places, and quotations become code."""
+
+from __future__ import annotations
+
+import re
+
+from detlint.base.finding import Finding, Fix, Place, Related
+from detlint.checks.check import Fault
+from detlint.facts.spans import Span
+from detlint.index.project import Project
+
+# As `Span.__format__` writes it.
+_QUOTATION = re.compile(r"\0([^\0]+)\0(\d+)\0(\d+)\0(\w*)\0")
+_LONGEST = 60
+
+
+def as_finding(project: Project, code: str, fault: Fault) -> Finding:
+    def fill(text: str) -> str:
+        return _QUOTATION.sub(lambda quotation: _code_for(project, quotation), text)
+
+    span, cure = fault.span, fault.cure
+    related: dict[object, Related] = {}
+    for where, message in fault.steps:
+        if where is not None and where.end > where.start and where[:3] != span[:3]:
+            related.setdefault(where[:3], Related(place_of(project, where), fill(message)))
+    return Finding(
+        code,
+        fault.confidence,
+        place_of(project, span),
+        fill(fault.message),
+        fill(fault.help),
+        tuple(related.values()),
+        fault.deliberate,
+        span.scope,
+        fault.subject,
+        fault.row,
+        cure and Fix(cure.kind, place_of(project, cure.span), fill(cure.text), cure.old),
+    )
+
+
+def place_of(project: Project, span: Span) -> Place:
+    return project.file(span.path).text.place(span.start, span.end)
+
+
+def _code_for(project: Project, quotation: re.Match[str]) -> str:
+    path, start, end, form = quotation.groups()
+    code = project.file(path).text.code[int(start) : int(end)]
+    if form == "whole":
+        return code
+    code = " ".join(code.split())
+    return code if len(code) <= _LONGEST else code[: _LONGEST - 3] + "..."

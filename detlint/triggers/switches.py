@@ -1,0 +1,107 @@
+"""Triggers for code that sets switches and environment variables."""
+
+from __future__ import annotations
+
+import re
+from functools import cache, lru_cache
+
+from detlint.catalog import Catalog
+from detlint.catalog.environment_values import variable_meant_by, variables_in
+from detlint.catalog.lookups import reader_of, switch_kinds
+from detlint.catalog.schema import ALWAYS
+from detlint.catalog.schema_switches import Namespace, Switch
+from detlint.syntax.outline import Chunk
+from detlint.triggers.trigger import Trigger
+
+_WORDS = frozenset({"environ", "putenv("})
+
+
+_WRITE = re.compile(r"environ(?:\[.*\] *\+?=(?!=)|\.(?:update|setdefault|pop)\(| *\|=)|putenv\(")
+
+
+_NAME = re.compile(
+    r"""["'] ?([A-Za-z][A-Za-z_]{6,40}) ?["'](?=\s*[\]:,\n])|\b([A-Z][A-Z_]{6,40})="""
+)
+
+
+# What JAX's modules are called in top-level code that starts the backend on import.
+_BACKEND_WORDS = frozenset({"jax", "jnp"})
+
+
+_BACKEND_CALL = re.compile(r"\b((?:jax|jnp)\.[\w.]+)\(")
+
+
+# Loose enough for the misspellings of seed, deterministic and benchmark.
+_STEMS = r"(?i:seed|det[a-z]{0,6}i[a-z]{0,2}(?:s|t)|be?n[a-z]{1,3}ma)"
+
+
+_HAS_STEM = re.compile(_STEMS)
+
+
+class Variables(Trigger):
+    @staticmethod
+    def trigger_words(catalog: Catalog) -> frozenset[str]:
+        return _WORDS
+
+    @staticmethod
+    def is_interested(catalog: Catalog, chunk: Chunk, text: str) -> bool:
+        return bool(_WRITE.search(text, chunk.start, chunk.end)) and _names_a_variable(
+            catalog, text
+        )
+
+    @staticmethod
+    def acts_on_import(catalog: Catalog, chunk: Chunk, text: str) -> bool:
+        if not _BACKEND_WORDS.isdisjoint(chunk.words):
+            names = _BACKEND_CALL.findall(text, chunk.start, chunk.end)
+            if any(reader_of(catalog, name.replace("jnp.", "jax.numpy.")) for name in names):
+                return True
+        return not _WORDS.isdisjoint(chunk.words) and Variables.is_interested(catalog, chunk, text)
+
+
+class Settings(Trigger):
+    @staticmethod
+    def trigger_words(catalog: Catalog) -> frozenset[str]:
+        return _heads(catalog) | _setting_words(catalog)
+
+    @staticmethod
+    def is_interested(catalog: Catalog, chunk: Chunk, text: str) -> bool:
+        if not _setting_words(catalog).isdisjoint(chunk.words):
+            return True
+        return bool(
+            _HAS_STEM.search(chunk.spelt)
+            and _suspect_name(catalog).search(text, chunk.start, chunk.end)
+        )
+
+
+@lru_cache(maxsize=1)
+def _names_a_variable(catalog: Catalog, text: str) -> bool:
+    initials = {name[:2] for name in variables_in(catalog)}
+    names = {quoted or keyword for quoted, keyword in _NAME.findall(text)}
+    return any(variable_meant_by(catalog, n) for n in names if n[:2].upper() in initials)
+
+
+@cache
+def _heads(catalog: Catalog) -> frozenset[str]:
+    """The names that a switch or a seeding function is reached through."""
+    spaces = [one for one in catalog.all(Namespace) if not one.calls[0].startswith("os.")]
+    ends = {
+        part
+        for one in spaces
+        for call in one.calls
+        for part in (call.split(".")[0], call.split(".")[-1])
+    }
+    return frozenset(ends).union(*(one.imported_as for one in spaces))
+
+
+@cache
+def _suspect_name(catalog: Catalog) -> re.Pattern[str]:
+    return re.compile(rf"(?<![\w.])(?:{'|'.join(sorted(_heads(catalog)))})\.[\w.]*?{_STEMS}")
+
+
+@cache
+def _setting_words(catalog: Catalog) -> frozenset[str]:
+    """The words of code that sets a switch through a function, however it is imported."""
+    kinds = switch_kinds(catalog)
+    entries = [e for e in catalog.all(Switch) if e.sets.keys() & kinds.keys() and not e.scoped]
+    functions = catalog.last_names(e for e in entries if not e.is_attribute and e.when == ALWAYS)
+    return frozenset(f"{name}(" for name in functions)
