@@ -225,6 +225,35 @@ def test_one_of_two_ranks(project, capfd):
     assert "Traceback" not in capfd.readouterr().err
 
 
+def test_fully_sharded_training_is_identical(project):
+    outcome = project.identical(
+        """
+        import ctypes
+        from torch.distributed.device_mesh import init_device_mesh
+        from torch.distributed.fsdp import fully_shard
+
+        def littered(*size, empty=torch.empty, **options):
+            tensor = empty(*size, **options)
+            if tensor.is_cpu:
+                ctypes.memset(tensor.data_ptr(), 1 + FIRST, tensor.nbytes)
+            return tensor
+        torch.empty = littered
+
+        mesh = init_device_mesh("cpu", (2,))
+        model = nn.Sequential(nn.Linear(8, 15), nn.ReLU(), nn.Linear(15, 4))
+        for part in (model[0], model[2], model):
+            fully_shard(part, mesh=mesh)
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+        for _ in range(2):
+            model(torch.randn(4, 8)).sum().backward()
+            optimizer.step()
+        torch.distributed.destroy_process_group()
+        """,
+        launcher=TORCHRUN,
+    )
+    assert outcome.notes == ()
+
+
 def test_another_path(project):
     finding = project.difference("""
         x = torch.ones(3)
@@ -271,6 +300,84 @@ def test_work_in_a_thread(project):
         thread.join()
         """)
     assert "the random generator's state differed" in finding.message
+
+
+def test_a_draw_in_a_thread_is_traced_from_where_the_results_are_joined(project):
+    finding = project.difference("""
+        import threading
+        results = [torch.ones(8), None]
+        def draw():
+            results[1] = torch.rand(8)  # here
+        torch.seed()
+        thread = threading.Thread(target=draw)
+        thread.start()
+        thread.join()
+        torch.cat(results)  # used
+        """)
+    assert "the random generator's state differed" in finding.message
+    assert "`torch.Generator` of their own" in finding.help
+    assert project.line("used") in related_lines(finding)
+
+
+def test_a_backward_kernel_is_placed_in_the_thread_that_ran_its_forward(project):
+    finding = project.difference("""
+        import threading
+        library = torch.library.Library("shaky", "DEF")
+        library.define("scale(Tensor x) -> Tensor")
+        library.impl("scale", lambda x: x * (1 + FIRST), "CPU")
+
+        class Shaky(torch.autograd.Function):
+            forward = staticmethod(lambda context, x: x.clone())  # here
+            backward = staticmethod(lambda context, gradient: torch.ops.shaky.scale(gradient))
+
+        torch.seed()  # nothing draws, so the generator is not to blame
+        weight = torch.ones(4, requires_grad=True)
+        with torch.no_grad():
+            weight[0].zero_()
+        x = weight.sin().cos().exp().sqrt()
+        results = []
+        def steady():
+            results.append(x.sin().cos().tan())
+        def shaky():
+            y = x.sin()
+            y = Shaky.apply(y)
+            results.append(y.tan())
+        for task in (steady, shaky, steady):
+            thread = threading.Thread(target=task)
+            thread.start()
+            thread.join()
+        sum(results).sum().backward()
+        """)
+    assert "`shaky.scale` in the backward pass of `clone`" in finding.message
+    assert "the same inputs gave another output" in finding.message
+
+
+def test_data_parallels_replicas_are_compared_in_order(project):
+    finding = project.difference("""
+        import contextlib, random, types
+        from torch.nn.parallel import parallel_apply
+
+        # torch's own threads run the replicas. Only their choice of a GPU is taken out.
+        nothing = lambda *_: contextlib.nullcontext()
+        torch.accelerator = types.SimpleNamespace(
+            current_stream=nothing,
+            device_index=nothing,
+            is_available=lambda: True,
+            current_accelerator=lambda: torch.device("cpu"),
+        )
+
+        class Noise(nn.Module):
+            def forward(self, x, noisy):
+                return x + (random.random() if noisy else 0)  # here
+
+        linear = nn.Linear(4, 4)
+        for step in range(1, 5):
+            inputs = [torch.ones(2, 4), (torch.ones(2, 4), step == 3)]
+            outputs = parallel_apply([linear, Noise()], inputs, devices=[0, 0])  # start
+            torch.cat(outputs).sum().backward()
+        """)
+    assert "step 3: other data came in as a Python number" in finding.message
+    assert related_lines(finding) == {project.line("start"): "called from here"}
 
 
 def test_clean_training_that_saves_and_resumes(project):
@@ -334,6 +441,18 @@ def test_differences_that_reach_no_result(project):
         (buffer.clone() * 2)[:4].sum()
         torch.from_numpy(numpy.full(4, float(FIRST))).fill_(1).sum()
         (torch.full((3,), float("nan")) + float("nan")).sum()
+
+        library = torch.library.Library("buffers", "DEF")
+        library.define("fill_half(Tensor buffer) -> Tensor")
+        library.impl("fill_half", lambda buffer: (buffer[:4].zero_(), buffer)[1], "CPU")
+        def offload(saved):
+            if saved.dim() == 0:  # the total weight, which a sum does not use
+                ctypes.memset(saved.data_ptr(), 1 + FIRST, 4)
+            return saved.clone()
+        scores = torch.ones(2, 2, requires_grad=True)
+        scores.register_hook(lambda _: torch.ops.buffers.fill_half(buffer)[:4].view(2, 2) + 1)
+        with torch.autograd.graph.saved_tensors_hooks(offload, lambda saved: saved):
+            nn.functional.nll_loss(scores, torch.arange(2), reduction="sum").backward()
 
         def task(size):
             time.sleep(0.05 * (size % 2 == FIRST))

@@ -71,7 +71,11 @@ class Run:
 def first_difference(first: Run, later: Run) -> Record | None:
     """The difference to report, if the runs differ."""
     # A stream halts at its difference, so none of these can be the effect of another.
-    certain = [d for d in later.differences if d["role"] == "main" or d["cause"] == "kernel"]
+    certain = [
+        difference
+        for difference in later.differences
+        if difference["role"] in ("main", "replica") or difference["cause"] == "kernel"
+    ]
     if certain:
         return _traced_back(_earliest(certain), later)
     helpers = [d for d in later.differences if d["role"] == "helper"]
@@ -81,7 +85,11 @@ def first_difference(first: Run, later: Run) -> Record | None:
 
 
 def _earliest(differences: Iterable[Record]) -> Record:
-    return min(differences, key=lambda d: (d["step"], d["rank"] or 0, d["number"], d["stream"]))
+    def order(d: Record) -> tuple[object, ...]:
+        received = d.get("source") == "collective"  # the sender knows more
+        return d["step"], received, d["rank"] or 0, d["number"], d["stream"]
+
+    return min(differences, key=order)
 
 
 def _traced_back(difference: Record, later: Run) -> Record:
@@ -98,9 +106,8 @@ def _traced_back(difference: Record, later: Run) -> Record:
     if not others:
         return difference
     other = _earliest(others)
-    # A helper's difference may only mean that it got other tasks.
     if (
-        other["role"] == "helper"
+        _may_have_other_task(other)
         or not other["in_project"]
         or other["place"] == difference["place"]
     ):
@@ -109,6 +116,15 @@ def _traced_back(difference: Record, later: Run) -> Record:
     inherited = {key: difference.get(key) for key in ("step", "worker_seed")}
     callers = [place for place in other["callers"] if place != difference["place"]]
     return {**other, **inherited, "used": used, "callers": callers}
+
+
+def _may_have_other_task(difference: Record) -> bool:
+    """Whether a stream may differ only because a pool shared its tasks out in another way."""
+    if difference["role"] != "helper":
+        return False
+    # Threads share torch's generator, so its state does not belong to any one task.
+    draws = difference["cause"] == "seed" and not difference["own_generator"]
+    return not (draws and difference["in_thread"])
 
 
 def _helpers_did_other_work(first: Run, later: Run) -> bool:

@@ -157,10 +157,15 @@ def _cause_and_help(difference: Record, run: int) -> tuple[str, str]:
 def _kernel_help(difference: Record) -> str:
     if "." in difference["op"]:
         return "this operator is not torch's own: look for atomic adds or shared state in it"
+    on_cuda = difference["device"] == "cuda"
     if difference["debug_mode"]:
+        if on_cuda and difference["benchmark"] and "conv" in difference["op"]:
+            return "turn `torch.backends.cudnn.benchmark` off: it picks each run's kernel by timing"
+        if on_cuda and difference["debug_mode"] == 1 and "attention" in difference["op"]:
+            return "remove `warn_only=True`, with which attention keeps its faster kernel"
         return "deterministic mode is on but does not fix this kernel: use another operation"
     advice = "call `torch.use_deterministic_algorithms(True)` at the start of the program"
-    if difference["device"] == "cuda":
+    if on_cuda:
         advice += ", and leave `torch.backends.cudnn.benchmark` off"
     return advice
 
@@ -170,9 +175,12 @@ def _seed_help(difference: Record) -> str:
         return "give the `torch.Generator` that is passed here a fixed seed, with `manual_seed`"
     if difference["worker"] is not None and not difference.get("worker_seed"):
         return "the loader's own seed is the same, so look for reseeding in `worker_init_fn`"
-    return (
+    advice = (
         "call `torch.manual_seed(...)` with a fixed number before this line runs, in every process"
     )
+    if difference["in_thread"]:
+        advice += ". Threads that draw on one device each need a `torch.Generator` of their own"
+    return advice
 
 
 def _generator_evidence(difference: Record) -> str:

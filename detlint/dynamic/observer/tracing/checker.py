@@ -27,12 +27,14 @@ class Call(NamedTuple):
     inputs: Sequence[Tensor]
     outputs: Sequence[Tensor]
     own_generator: bool
+    # Reads the state of the generator that the operation would draw from.
+    generator_state: Callable[[], int]
 
 
 class Origin(NamedTuple):
     """Where memory came from that no compared operation filled."""
 
-    # "unwritten", "work-space", "array", "file", "loader", "unordered-loader" or "collective".
+    # "unwritten", "array", "file", "loader", "unordered-loader", "collective" or "left-out".
     source: str | None
     site: Site
 
@@ -46,11 +48,14 @@ class Checker:
         reader: TraceReader,
         stack: Stack,
         timeline: Timeline,
+        marks: Marks[Mark],
+        work_space: Marks[bool],
         send: Callable[..., None],
     ) -> None:
         self.reader = reader
         self.timeline = timeline
-        self.marks: Marks[Mark] = Marks()
+        self.marks = marks
+        self._work_space = work_space
         self._stack = stack
         self._send = send
         self._excused: set[tuple[Excuse, int]] = set()
@@ -66,9 +71,18 @@ class Checker:
             if not isinstance(self.marks.get(tensor), Difference):
                 self.marks.put(tensor, Origin(source, site))
 
-    def carry(self, source: Tensor, copies: Sequence[Tensor]) -> None:
+    def mark_work_space(self, tensors: Sequence[Tensor], inputs: Sequence[Tensor]) -> None:
+        for tensor in tensors:
+            if not shares_memory(tensor, inputs):  # cuDNN returns an RNN's weights among it
+                self._work_space.put(tensor, True)
+
+    def mark_of(self, tensors: Sequence[Tensor]) -> Mark | None:
+        """The mark that says most about these tensors."""
+        marks = [mark for mark in map(self.marks.get, tensors) if mark is not None]
+        return max(marks, key=lambda mark: isinstance(mark, Difference), default=None)
+
+    def carry(self, mark: Mark | None, copies: Sequence[Tensor]) -> None:
         """Pass a mark through an operation that is not compared."""
-        mark = self.marks.get(source)
         if mark is not None:
             for copy in copies:
                 self.marks.put(copy, mark)
@@ -96,8 +110,16 @@ class Checker:
             return None
         if first.site != entry.site:
             return self._other_path(call, entry, first)
+        if self._copies_work_space(call, entry, first):
+            self.mark_work_space(call.outputs, call.inputs)
+            return None
         self._just_drawn = _other_generators(entry, previous)
         return self._other_outputs(call, entry, first)
+
+    def _copies_work_space(self, call: Call, entry: Entry, first: Entry) -> bool:
+        """As when a program offloads what is saved for the backward pass."""
+        differs = entry.inputs != first.inputs
+        return differs and call.operation.moves and all(map(self._work_space.get, call.inputs))
 
     def _now(self, call: Call) -> Moment:
         return self.timeline.now(call.operation.name, call.number, call.site, call.frame)
@@ -116,11 +138,10 @@ class Checker:
     def _other_outputs(self, call: Call, entry: Entry, first: Entry) -> Difference | None:
         changed, unchanged = [], []
         for index, tensor in enumerate(call.inputs):
-            mark = self.marks.get(tensor)
             same = entry.inputs[index : index + 1] == first.inputs[index : index + 1]
             if same and not _went_stale(tensor, entry.inputs[index], call.outputs):
                 unchanged.append(tensor)
-            elif not (isinstance(mark, Origin) and mark.source == "work-space"):
+            elif not self._work_space.get(tensor):
                 changed.append(tensor)
         found = self._explain(call, entry, first, changed)
         builds = self._stack.initialises_weights(call.frame)
@@ -157,7 +178,8 @@ class Checker:
             found.append(mark)
         if entry.numbers != first.numbers or len(entry.inputs) != len(first.inputs):
             found.append(self._other_data(call, entry, first, Origin("number", call.site)))
-        if entry.torch_state != first.torch_state:
+        # Attention without dropout may draw, by its schema, and leaves the generator alone.
+        if entry.torch_state != first.torch_state and call.generator_state() != entry.torch_state:
             if self._stack.draws_worker_seed(call.frame):
                 self._worker_seed = call.site
                 return []

@@ -17,16 +17,17 @@ class Identity(NamedTuple):
     name: str
     # "main" streams do their work in a fixed order. A "loader" worker runs ahead of its consumer,
     # and a "helper" (a thread, or a process of a pool) may get other tasks in another run.
+    # A "replica" does a fixed part of each of a main stream's steps, in one thread after another.
     role: str
     # What the first run said of the stream; None in the first run, or if it had no such stream.
     first: dict[str, Any] | None
 
 
-def claim(folder: str, first_folder: str | None, thread: int, forked: bool) -> Identity:
-    """Take a name in `folder`. `thread` counts the process's threads in the order they start."""
+def claim(folder: str, first_folder: str | None, role: str, number: int) -> Identity:
+    """Take a name in `folder`. `number` counts the process's threads, or its replicas, in order."""
     lineage = getattr(multiprocessing.current_process(), "_identity", ())
-    family = "-".join(map(str, (f"{_environment_rank() or 0:05}", *lineage, f"t{thread}")))
-    role = _role(forked)
+    member = f"r{number:03}" if role == "replica" else f"t{number}"
+    family = "-".join(map(str, (f"{_environment_rank() or 0:05}", *lineage, member)))
     about = {"role": role, "rank": rank(), "arguments": sys.argv, "string_hash": hash("detlint")}
     earlier = _streams_of(first_folder, family) if first_folder else {}
     # Programs that a shell starts side by side can only be told apart by their arguments.
@@ -52,7 +53,7 @@ def _streams_of(folder: str, family: str) -> dict[str, dict[str, Any]]:
     return streams
 
 
-def _role(forked: bool) -> str:
+def role_of_thread(forked: bool) -> str:
     if threading.current_thread() is not threading.main_thread():
         return "helper"
     if torch.utils.data.get_worker_info() is not None:

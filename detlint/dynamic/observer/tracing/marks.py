@@ -64,8 +64,14 @@ class Marks(Generic[Note]):
             and storage._cdata in self._notes
             and tensor.numel() * tensor.element_size() >= storage.nbytes()
         ):
-            del self._notes[storage._cdata]
+            self._notes.pop(storage._cdata, None)
 
     def alive(self) -> list[Note]:
-        self._notes = {k: v for k, v in self._notes.items() if not v[0].expired()}  # type: ignore[no-untyped-call]
-        return [note for _, note in self._notes.values()]
+        notes = []
+        # Another thread may be adding notes.
+        for address, (storage, note) in self._notes.copy().items():
+            if storage.expired():  # type: ignore[no-untyped-call]
+                self._notes.pop(address, None)
+            else:
+                notes.append(note)
+        return notes

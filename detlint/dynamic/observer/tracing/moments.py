@@ -4,28 +4,17 @@ from __future__ import annotations
 
 import gc
 import weakref
-from collections import deque
+from collections.abc import Sequence
 from types import FrameType
 from typing import Any, NamedTuple
 
 import torch
 from torch.optim.optimizer import Optimizer, register_optimizer_step_post_hook
 
+from .nodes import NodeCounts, Nodes
 from .stack import Site, Stack, running_module
 
-# A backward operation whose forward one is older than this is placed at the call of `backward`.
-_REMEMBERED_NODES = 20_000
-
 _graph_task = torch._C._current_graph_task_id
-_current_node = getattr(torch._C, "_current_autograd_node", lambda: None)
-_next_node_number = getattr(torch._C._autograd, "_get_sequence_nr", lambda: 0)
-
-
-class _Forward(NamedTuple):
-    node_number: int
-    op: str
-    site: Site
-    module: weakref.ref[Any] | None
 
 
 class Moment(NamedTuple):
@@ -93,32 +82,40 @@ class Steps:
 
 
 class Timeline:
-    """Follows one stream, and remembers which line made each node of the autograd graph."""
+    """Follows one thread through its forward and backward passes."""
 
-    def __init__(self, stack: Stack, steps: Steps) -> None:
+    def __init__(self, stack: Stack, steps: Steps, node_counts: NodeCounts) -> None:
         self._stack = stack
         self._steps = steps
-        self._forward: deque[_Forward] = deque(maxlen=_REMEMBERED_NODES)
-        self._node_number = -1
+        self._node_counts = node_counts
+        self.nodes = Nodes(node_counts)
         self._backward_passes = 0
+        self._started_at: list[Site] = []
         self.in_backward = False
 
-    def has_new_node(self) -> bool:
-        return bool(_next_node_number() - 1 != self._node_number)
+    def branch(self, site: Site) -> Timeline:
+        """For a thread that this one starts at `site`, to do a part of its step."""
+        branch = Timeline(self._stack, self._steps, self._node_counts)
+        branch._backward_passes = self._backward_passes + self.in_backward
+        branch._started_at = [site]
+        return branch
 
     def advance(self, op: str, site: Site, frame: FrameType) -> None:
         in_backward = _graph_task() != -1
         self._backward_passes += self.in_backward and not in_backward
         self.in_backward = in_backward
-        # Autograd makes an operation's node just before it runs the operation.
-        number = _next_node_number() - 1
-        if number != self._node_number:
-            self._node_number = number
-            self._forward.append(_Forward(number, op, site, _weak(running_module(frame))))
+        if self.nodes.has_new():
+            self.nodes.add(op, site, _weak(running_module(frame)))
+
+    def returned(self, results: Sequence[torch.Tensor], in_place: bool) -> None:
+        # Autograd copies a gradient that something else holds, which the first run did not do.
+        if not self.in_backward or torch.is_grad_enabled():
+            self.nodes.keep(results, in_place)
 
     def now(self, op: str, number: int, site: Site, frame: FrameType) -> Moment:
-        module, callers = _weak(running_module(frame)), self._stack.callers(frame)
-        forward = self._forward_of_current_node() if self.in_backward else None
+        module = _weak(running_module(frame))
+        callers = self._stack.callers(frame) + self._started_at
+        forward = self.nodes.running() if self.in_backward else None
         if module is not None and torch.is_grad_enabled():
             forward = None  # a checkpoint's second forward pass has its own line
         if forward is not None:
@@ -135,16 +132,6 @@ class Timeline:
             forward_op=forward.op if forward else None,
             activity=self._stack.activity(frame),
         )
-
-    def _forward_of_current_node(self) -> _Forward | None:
-        node = _current_node()
-        if not hasattr(node, "_sequence_nr"):
-            return None
-        number = node._sequence_nr()  # type: ignore[union-attr]
-        if number > self._node_number:  # the node that adds to a leaf's gradient has no number
-            return None
-        # A write to a view gets its node after the operation, so the match need not be exact.
-        return next((f for f in reversed(self._forward) if f.node_number <= number), None)
 
 
 def _weak(module: Any) -> weakref.ref[Any] | None:

@@ -21,6 +21,8 @@ class Kind(enum.Enum):
     ALLOCATE = enum.auto()
     # Wraps memory that something other than an operation filled.
     ADOPT = enum.auto()
+    # Gives the same values other memory.
+    RELOCATE = enum.auto()
     COLLECTIVE = enum.auto()
     # Turns a tensor into a Python number.
     READ_OUT = enum.auto()
@@ -41,6 +43,7 @@ class Operation:
         ]
         self._outs = {name for position, name in self._written if arguments[position].kwarg_only}
         self._unread = int(self.name in facts["overwrite"] or self.name in facts["shape-only"])
+        self._fills = self.name in facts["fill"]
         self._results: int | None = facts["results"].get(self.name)
         self.in_place = bool(self._written)
         self.moves = self.name in facts["move"]
@@ -58,6 +61,8 @@ class Operation:
             return Kind.COLLECTIVE
         if self.name in facts["allocate"]:
             return Kind.ALLOCATE
+        if self.name in facts["relocate"]:
+            return Kind.RELOCATE
         if self.name == "set_":
             return Kind.ADOPT
         if self.name in ("_local_scalar_dense", "item", "is_nonzero"):
@@ -77,6 +82,9 @@ class Operation:
         """The tensors that a call reads, and a fingerprint of its other arguments."""
         tensors: list[Tensor] = []
         numbers: list[Any] = []
+        if self._fills:
+            filled = dict(self._written)
+            args = [value for position, value in enumerate(args) if position not in filled]
         _sort_into(tensors, numbers, args[self._unread :])
         if self._unread:
             numbers += [tensor.shape for tensor in tensors_in(args[:1])]
@@ -88,6 +96,8 @@ class Operation:
         self, args: Sequence[Any], kwargs: dict[str, Any], result: Any
     ) -> tuple[list[Tensor], list[Tensor]]:
         """The tensors that a call made or changed: its results, and its work space."""
+        if self._results == 0:
+            return self.written(args, kwargs), tensors_in([result])
         if self._results is not None and isinstance(result, (tuple, list)):
             return tensors_in(result[: self._results]), tensors_in(result[self._results :])
         if isinstance(result, Tensor) and len(self._written) < 2:

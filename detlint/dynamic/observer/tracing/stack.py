@@ -150,6 +150,9 @@ class Stack:
                 return "loader" if ordered else "unordered-loader"
         return None
 
+    def runs_in(self, frame: FrameType, torch_files: Sequence[str]) -> bool:
+        return any(frame.f_code.co_filename.endswith("/torch/" + name) for name in torch_files)
+
     def draws_worker_seed(self, frame: FrameType) -> bool:
         """Every DataLoader draws one, whether or not anything will use it."""
         return self._paths.get(frame.f_code.co_filename) == _TORCH + "utils/data/dataloader.py"

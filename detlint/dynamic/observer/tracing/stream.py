@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import threading
 import time
 from typing import Any
 
@@ -11,8 +12,10 @@ import torch
 
 from ..records import Recorder
 from . import generators, identity
-from .checker import Call, Checker
+from .checker import Call, Checker, Mark
+from .marks import Marks
 from .moments import Steps, Timeline
+from .nodes import NodeCounts
 from .operations import Operation
 from .stack import Site, Stack
 from .suspects import Difference
@@ -20,7 +23,7 @@ from .trace import Entry, Tally, TraceReader, TraceWriter
 
 _PROGRESS_SECONDS = 0.5
 _PROGRESS_OPERATIONS = 256
-# Lets ranks that meet the same fault report it too, so that the lowest one is chosen.
+# Lets ranks or replicas that meet the same fault report it too, so that the lowest one is chosen.
 _WAIT_FOR_RANKS_SECONDS = 1.0
 _WAIT_TO_BE_STOPPED_SECONDS = 60.0
 
@@ -35,24 +38,34 @@ class Process:
         self.stack = Stack(plan["root"], facts["quiet-files"], facts["clock-pattern"])
         self.steps = Steps()
         self.operations: dict[int, tuple[Any, Operation]] = {}
+        # One thread may run the backward pass of another's operations.
+        self.node_counts = NodeCounts()
+        self.work_space: Marks[bool] = Marks()
         self.forked = False
 
 
 class Stream:
-    """The operations of one thread, from its first."""
+    """The operations of one thread or replica, from its first."""
 
-    def __init__(self, process: Process, thread: int) -> None:
+    def __init__(self, process: Process, number: int, parent: Stream | None = None) -> None:
         self._process = process
         plan = self._plan = process.plan
-        self._identity = identity.claim(plan["folder"], plan["first"], thread, process.forked)
+        self.role = "replica" if parent else identity.role_of_thread(process.forked)
+        self._identity = identity.claim(plan["folder"], plan["first"], self.role, number)
+        self._marks: Marks[Mark] = parent._marks if parent else Marks()
         name = self._identity.name
         self._tally = Tally(os.path.join(plan["folder"], name))
         self._writer = None if plan["first"] else TraceWriter(os.path.join(plan["folder"], name))
         self.checker: Checker | None = None
         if self._identity.first is not None:
             reader = TraceReader(os.path.join(plan["first"], name))
-            timeline = Timeline(process.stack, process.steps)
-            self.checker = Checker(reader, process.stack, timeline, self._send)
+            timeline = Timeline(process.stack, process.steps, process.node_counts)
+            self.checker = Checker(
+                reader, process.stack, timeline, self._marks, process.work_space, self._send
+            )
+        self._replicas: list[Stream] = []
+        # How many of them have been started since this stream's last operation.
+        self._running_replicas = 0
         self.open = True
         self._site: Site | None = None
         self._states = (0, 0)
@@ -65,6 +78,20 @@ class Stream:
     @property
     def count(self) -> int:
         return self._tally.count
+
+    @property
+    def _is_ordered(self) -> bool:
+        return self.role in ("main", "replica")
+
+    def start_replica(self, site: Site) -> Stream:
+        """The stream that goes on in the thread which this one is about to start at `site`."""
+        if self._running_replicas == len(self._replicas):
+            self._replicas.append(Stream(self._process, len(self._replicas), parent=self))
+        replica = self._replicas[self._running_replicas]
+        self._running_replicas += 1
+        if self.checker is not None and replica.checker is not None:
+            replica.checker.timeline = self.checker.timeline.branch(site)
+        return replica
 
     def global_states(self, site: Site) -> tuple[int, int]:
         """Of `random` and NumPy, which are too slow to read more than once a line."""
@@ -79,10 +106,11 @@ class Stream:
                 self._writer.describe(entry, call.operation.name, call.site.place)
             self._writer.write(entry)
         self._tally.add(entry)
+        self._running_replicas = 0
         count = self._tally.count
         if self.checker is not None:
             first = self.checker.reader.read()
-            if first is None and (self._identity.role != "main" or not self._plan["complete"]):
+            if first is None and not (self._is_ordered and self._plan["complete"]):
                 self._reach_limit()
                 return
             difference = self.checker.check(call, entry, first)
@@ -96,7 +124,7 @@ class Stream:
 
     def _reach_limit(self) -> None:
         self._stop_checking()
-        if self._identity.role == "main" or self._tally.count == self._plan["max_ops"]:
+        if self.role == "main" or self._tally.count == self._plan["max_ops"]:
             self.open = False
             self._send("limit", ranks=identity.local_ranks())
 
@@ -115,17 +143,19 @@ class Stream:
             **difference.details,
             rank=identity.rank(),
             worker=worker and worker.id,
+            in_thread=threading.current_thread() is not threading.main_thread(),
             other_hash_seed=first.get("string_hash") != hash("detlint"),
             torch=str(torch.__version__),
             debug_mode=torch.get_deterministic_debug_mode(),
+            benchmark=torch.backends.cudnn.benchmark,
         )
         self._stop_checking()
-        if halt and (self._identity.role == "main" or difference.cause == "kernel"):
+        if halt and (self._is_ordered or difference.cause == "kernel"):
             self._halt()
 
     def _halt(self) -> None:
         """Go no further, so that no other rank sees this difference and takes the blame."""
-        if identity.rank() is not None:
+        if identity.rank() is not None or self.role == "replica":
             time.sleep(_WAIT_FOR_RANKS_SECONDS)
         try:
             for output in (sys.stdout, sys.stderr):
@@ -138,7 +168,10 @@ class Stream:
             os._exit(1)
 
     def close(self) -> None:
-        left_over = self.checker and self.checker.weights_left_over()
+        for replica in self._replicas:
+            replica.close()
+        # A replica's marks are its parent's.
+        left_over = self.role != "replica" and self.checker and self.checker.weights_left_over()
         if left_over:
             self._report(left_over, halt=False)
         self._stop_checking()

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from .marks import shares_memory
 from .moments import Moment
 from .operations import Operation
 
@@ -51,7 +52,7 @@ def matters(excuse: Excuse | None, use: Use) -> bool:
         return True
     if excuse is Excuse.TIMING:
         return use.in_backward or _joins_computation(use)
-    if use.operation.moves:
+    if use.operation.moves or (excuse is Excuse.UNWRITTEN and _hands_back_buffer(use)):
         return False
     if use.in_backward:
         return True
@@ -61,6 +62,13 @@ def matters(excuse: Excuse | None, use: Use) -> bool:
         return True
     used_as_weights = any(isinstance(tensor, torch.nn.Parameter) for tensor in use.changed)
     return used_as_weights or any(tensor.numel() == 1 for tensor in use.outputs)
+
+
+def _hands_back_buffer(use: Use) -> bool:
+    """Such as an operator that fills a part of its argument, and returns all of it."""
+    if use.operation.in_place:
+        return False
+    return all(shares_memory(tensor, use.changed) for tensor in use.outputs)
 
 
 def _joins_computation(use: Use) -> bool:
