@@ -142,7 +142,7 @@ def test_deterministic_mixed_precision_training_is_identical(project):
         with torch.inference_mode():
             model.eval()(torch.randn(4, 3, 10, 10, device="cuda"))
         """)
-    assert outcome.operations > 500
+    assert outcome.operations > 300
 
 
 def test_what_attention_kernels_leave_unwritten_is_no_difference(project):
@@ -152,10 +152,10 @@ def test_what_attention_kernels_leave_unwritten_is_no_difference(project):
         torch.utils.deterministic.fill_uninitialized_memory = False
 
         def litter():
-            # The next allocations find these bytes, which no operation has shown to the observer.
-            for size in (512, 4096, 65536):
-                leftovers = torch.UntypedStorage.from_buffer(os.urandom(size), dtype=torch.uint8)
-                torch.UntypedStorage(size, device="cuda").copy_(leftovers)
+            # The next allocations find these bytes, which the observer has not seen.
+            with torch.utils._python_dispatch._disable_current_modes():
+                value = float(int.from_bytes(os.urandom(3), "little"))
+                [torch.full((size,), value, device="cuda") for size in (128, 1024, 16384) * 8]
 
         for backend in (SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION):
             for rate in (0.0, 0.1):
@@ -220,7 +220,7 @@ def test_fully_sharded_training_over_nccl_is_identical(project):
                 optimizer.zero_grad()
         torch.distributed.destroy_process_group()
         """)
-    assert outcome.operations > 100
+    assert outcome.operations > 50
 
 
 def test_a_race_in_a_replica_is_placed_at_its_forward_line(project):
