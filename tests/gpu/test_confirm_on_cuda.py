@@ -82,6 +82,7 @@ PARTS = """
     import contextlib
     import hashlib
     import json
+    import multiprocessing
     import os
     import sys
     import traceback
@@ -122,6 +123,16 @@ PARTS = """
             return self.function(self.training, *args)
 
 
+    def train_in_child():
+        torch.ones(1, requires_grad=True).sum().backward()
+
+
+    «before_fork|torch.ones(4, requires_grad=True)[torch.tensor([0, 0])]»
+    trainer = multiprocessing.get_context("fork").Process(target=train_in_child)
+    trainer.start()
+    trainer.join()
+
+
     @part
     def start():
         with torch.no_grad():
@@ -129,6 +140,12 @@ PARTS = """
             has_started = torch.cuda.is_initialized()
             model = Calling(lambda training: torch.rand(64, device=device) * (1 + training))
             return [torch.tensor(has_started), *[«starting|model()» for _ in range(2)]]
+
+
+    @part
+    def forked_trainer():
+        assert trainer.exitcode == 0
+        return []
 
 
     @part
@@ -286,10 +303,12 @@ KERNELS = """
 
 DEVICES = ["cpu", pytest.param("cuda", marks=ON_CUDA)]
 EMPTY = flag("DET105", "torch.empty", "empty")
+LOOKUP = flag("DET102", "torch.Tensor.__getitem__", "getitem.backward.cpu")
 RNN = flag("DET103", "torch.nn.LSTM", "cudnn_rnn")
 FOREIGN = flag("DET103", "kernels.double")
 # The part, its site, the finding, and the verdicts on a CPU and on CUDA.
 SITES = [
+    ("forked_trainer", "before_fork", LOOKUP, "not-reproduced", "inconclusive"),
     ("start", "before_start", flag("DET201"), "confirmed", "confirmed"),
     ("start", "starting", flag("DET201"), "confirmed", "confirmed"),
     ("named_devices", "named", flag("DET304", "torch.rand"), "confirmed", "confirmed"),
@@ -314,7 +333,8 @@ SITES = [
     ("graph_capture", "captured", flag("DET201"), "confirmed", "inconclusive"),
     ("graph_capture", "between_replays", flag("DET201"), "confirmed", "confirmed"),
 ]
-SITES_OFF_THE_GPU = ("before_start", "worker")
+REASONS = {"full": "memory for a copy", "before_fork": "beside a GPU"}
+SITES_OFF_THE_GPU = ("before_fork", "before_start", "worker")
 
 
 @pytest.fixture(scope="module", params=DEVICES)
@@ -346,7 +366,7 @@ def test_the_program_computes_the_same_bits(runs, part):
 def test_the_verdict(runs, device, name, on_cpu, on_cuda):
     run, status = runs[0], on_cuda if device == "cuda" else on_cpu
     if status == "inconclusive":
-        run.expect(name, status, "memory for a copy" if name == "full" else "being captured")
+        run.expect(name, status, REASONS.get(name, "being captured"))
     else:
         run.expect(name, status)
         assert run.verdicts[name].device == ("cpu" if name in SITES_OFF_THE_GPU else device)

@@ -18,7 +18,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from ..guard.patching import after_import, rebind
-from .devices import call_values
+from .devices import allow_backward, call_values
 from .recurrent import RNN_FUNCTIONS, notice_rnn
 from .turn import TURN, is_aside
 
@@ -120,10 +120,12 @@ class Calls(TorchFunctionMode):
         if handlers is None:
             handlers = self._route(name)
         kwargs = kwargs or {}
-        if name in ("backward", "grad") and func in _BACKWARD_PASSES and _REDISPATCH:
-            # Stay on, to see recomputed checkpoints and custom backward functions.
-            with self:
-                return _REDISPATCH(func, types, args, kwargs)
+        if name in ("backward", "grad") and func in _BACKWARD_PASSES:
+            allow_backward()
+            if _REDISPATCH:
+                # Stay on, to see recomputed checkpoints and custom backward functions.
+                with self:
+                    return _REDISPATCH(func, types, args, kwargs)
         if not handlers or is_aside():
             return func(*args, **kwargs)
         return self._dispatch(handlers, Call(func, args, kwargs, calling_frame()))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -15,6 +17,9 @@ from .turn import TURN, UntestableError, is_aside
 _CUDA: Any = torch.cuda
 # The graphs that any thread is capturing.
 _capturing: set[int] = set()
+_backward_is_allowed = threading.Event()
+# NVIDIA's driver on Linux, and under WSL.
+_DRIVER_FILES = ("/dev/nvidiactl", "/dev/dxg")
 
 
 def call_values(args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, ...]:
@@ -82,6 +87,26 @@ def cuda_left_unstarted() -> Iterator[None]:
         yield
     finally:
         _CUDA._lazy_init = start
+
+
+def allow_backward() -> None:
+    _backward_is_allowed.set()
+
+
+def may_run_backward() -> bool:
+    """A process's first backward pass, even on the CPU, starts a thread for each visible GPU.
+
+    A child that is forked afterwards can use neither autograd nor CUDA.
+    """
+    if _backward_is_allowed.is_set() or has_cuda_started() or not _has_cuda_driver():
+        return True
+    return os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+
+
+@functools.cache
+def _has_cuda_driver() -> bool:
+    # `torch.cuda.is_available` would start the driver.
+    return torch.version.cuda is not None and any(map(os.path.exists, _DRIVER_FILES))
 
 
 @contextlib.contextmanager

@@ -11,7 +11,7 @@ import torch
 from .aside import aside
 from .budget import kind_of
 from .calls import Call, plain_name
-from .devices import device_of
+from .devices import device_of, may_run_backward
 from .ops import makes_call
 from .positions import position
 from .replay import Alert, Replay
@@ -43,7 +43,8 @@ class Discovery:
         kinds = self.tested.setdefault(line, (frame.f_code, set()))[1]
         # A call that cannot be replayed was not suspected, so there is nothing to say about it.
         with contextlib.suppress(Exception), unobserved():
-            kind = (kind_of((call.args, call.kwargs), sizes=False), torch.is_grad_enabled())
+            setting = (torch.is_grad_enabled(), may_run_backward())
+            kind = (kind_of((call.args, call.kwargs), sizes=False), setting)
             if kind not in kinds and len(kinds) < KINDS_PER_LINE and not self._is_flagged(call):
                 kinds.add(kind)
                 self._test(call, frame)

@@ -10,7 +10,7 @@ import torch
 from .aside import aside
 from .budget import Budget, kind_of
 from .calls import Call, announces_indexing
-from .devices import device_of
+from .devices import device_of, may_run_backward
 from .replay import Alert, Replay, Results
 from .session import Session, Watcher
 from .sites import Site, module_of, stack
@@ -56,7 +56,7 @@ class OpWatcher(Watcher):
         device = device_of(values)
         # Autocast chooses another kernel for the same arguments.
         setting = (mode, torch.is_grad_enabled(), torch._C._is_any_autocast_enabled())
-        kind = (call.name, self.kind_of(values, device), setting)
+        kind = (call.name, self.kind_of(values, device), setting, may_run_backward())
         if not self.budget.is_due(kind, repeats=self._can_vary_on(device)):
             return
         if self.site.phase == "backward" and not _needs_gradient(values):
@@ -68,6 +68,9 @@ class OpWatcher(Watcher):
         evidence = f"`{call.name}` on {describe(values)}: {seen}"
         if is_confirmed:
             self.report("confirmed", evidence, device)
+        elif self._can_vary_on(device) and _needs_gradient(values) and not may_run_backward():
+            reason = "a backward pass is replayed only after the program's first. Try --device cpu"
+            self.report("inconclusive", f"{evidence}; beside a GPU, {reason}", device)
         else:
             self._report_nothing(evidence, device)
 

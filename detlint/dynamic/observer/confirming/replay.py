@@ -11,7 +11,7 @@ import torch
 from .aside import debug_mode
 from .calls import Call
 from .copies import Copier
-from .devices import devices_in, without_autocast
+from .devices import devices_in, may_run_backward, without_autocast
 from .generators import Generators
 from .recurrent import without_dropout
 from .tensors import tensors_in
@@ -56,7 +56,7 @@ class Replay:
             self._phase = "forward"
             outputs = outputs_of(self._call.function, args, kwargs)
             self._phase = "backward"
-            gradients = _gradients(outputs, copier.leaves)
+            gradients = _gradients(outputs, copier.leaves) if may_run_backward() else []
         return Results([output.detach() for output in outputs], gradients)
 
     def run_strictly(self) -> Results | Alert | None:

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from .. import confirming
+from ..confirming.devices import allow_backward
 from ..confirming.session import Session, explain
 from ..records import Recorder
 from .loading import load_module
@@ -26,6 +27,8 @@ def main() -> None:
     """Import the plan's module, and try to reach each of its goals."""
     session, target = _armed[0]
     device = "cuda" if torch.cuda.is_available() else "cpu"
+    # This process is detlint's own, and forks nothing.
+    allow_backward()
     session.send("device", device=device)
     path, name, failure = target["path"], target["name"], None
     try:
