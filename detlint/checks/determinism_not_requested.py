@@ -5,53 +5,50 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from detlint.catalog.schema import Op
-from detlint.checks.story import finding_at
-from detlint.checks.unported import Observation
-from detlint.domains.common.journal import journal
-from detlint.domains.generators.seeding import seedings_of
-from detlint.index.layout import in_test_location
-from detlint.interp.run import Run
+from detlint.checks.check import Fault, Hinge, Standing, check
+from detlint.facts.entry import Seeded
+from detlint.facts.gradients import BackwardPass
+from detlint.facts.ops import GpuUse, ModelWithOp, OpCall, RequestAdvice
+from detlint.facts.store import Facts
+from detlint.facts.switches import SwitchSet
 
-_TORCH_REQUEST = "call `torch.use_deterministic_algorithms(True)` next to the seed"
+# Seeding only these says nothing about what the GPU computes.
+_HOST_GENERATORS = frozenset({"python", "numpy"})
 
 
-def check(run: Run) -> Iterator[Observation]:
-    facts = journal(run)
-    if not (run.entry.is_program and facts.backward_passes and facts.gpu_use):
+@check("DET104", hinge=Hinge.ARGUMENTS)
+def determinism_not_requested(facts: Facts) -> Iterator[Fault]:
+    backward, gpu = facts.of(BackwardPass), facts.of(GpuUse)
+    seeds = [one for one in facts.of(Seeded) if not _HOST_GENERATORS.issuperset(one.generators)]
+    if not (facts.entry.is_program and backward and gpu and seeds):
         return
-    used = [(use.row, use.site, use.spelling) for use in facts.op_uses if use.applies is not False]
-    used += [(row, site, "") for row, site in facts.built_models]
-    exposed = [use for use in used if use[0].report == "program" and _is_exposed(run, use[0])]
-    seedings = [site for name, site in seedings_of(run) if name not in ("python", "numpy")]
-    if not exposed or not seedings:
+    used = [(op.row, op.span, op.spelling) for op in facts.of(OpCall) if op.applies is not False]
+    used += [(model.row, model.span, "") for model in facts.of(ModelWithOp)]
+    # A switch that the program sets anywhere, even behind an option, counts as asked for.
+    asked = {one.name for one in facts.of(SwitchSet) if one.value != 0}
+    exposed = next((use for use in used if _is_exposed(use[0], asked)), None)
+    if exposed is None:
         return
-    row, site, spelling = exposed[0]
+    row, span, spelling = exposed
     kind = "convolutions" if "conv" in row.id else "fused attention"
-    library = run.catalog.libraries.get(row.calls[0].partition(".")[0])
-    finding = finding_at(
-        seedings[0],
-        "DET104",
-        "low" if in_test_location(run.entry.path) else "medium",
+    advice = dict(facts.of(RequestAdvice))
+    yield Fault(
+        seeds[0].span,
+        "low" if facts.entry.is_in_tests else "medium",
+        f"this program seeds, but trains {kind} on a GPU without deterministic mode,"
+        " so its runs can still differ",
+        advice.get(row.calls[0].partition(".")[0]) or advice["torch"] or row.remedy,
         [
-            (site, "this varies on a GPU"),
-            (facts.gpu_use, "the GPU is used here"),
-            (facts.backward_passes[0], "the backward pass runs here"),
+            (span, "this varies on a GPU"),
+            (gpu[0].span, "the GPU is used here"),
+            (backward[0].span, "the backward pass runs here"),
         ],
-        message=(
-            f"this program seeds, but trains {kind} on a GPU without deterministic mode,"
-            " so its runs can still differ"
-        ),
-        help=(library and library.request) or _TORCH_REQUEST,
         subject=spelling,
         row=row.id,
+        standing=Standing(is_final=True),
     )
-    yield Observation(finding, is_final=True)
 
 
-def _is_exposed(run: Run, row: Op) -> bool:
-    """A switch that the program sets anywhere, even behind an option, counts as asked for."""
-    settings = journal(run).switch_settings
-    asked = any(
-        value != 0 for name in (row.switch, *row.fixed_by) for value, _ in settings.get(name, ())
-    )
-    return row.varies == "yes" and row.confidence != "low" and not asked
+def _is_exposed(row: Op, asked: set[str]) -> bool:
+    is_sure = row.report == "program" and row.varies == "yes" and row.confidence != "low"
+    return is_sure and asked.isdisjoint((row.switch, *row.fixed_by))

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from detlint.base.finding import CONFIDENCE_RANK, Confidence
-from detlint.checks.story import Step, finding_at, suggests_anywhere
-from detlint.checks.unported import Observation
-from detlint.domains.common.journal import OpUse, journal
-from detlint.interp.run import Run
-from detlint.state.sites import Site
+from detlint.checks.check import Fault, Hinge, Standing, check
+from detlint.facts.ops import OpCall
+from detlint.facts.spans import Span
+from detlint.facts.store import Facts
 
 _CODES = {"raises": "DET101", "silent": "DET103", "switches": "DET102"}
+_OPERATORS = {
+    "__setitem__": "this indexed assignment",
+    "__getitem__": "this indexing",
+    "__matmul__": "this product",
+}
 _OUTCOMES = {
     "raises": "has no deterministic kernel",
     "silent": "can vary between runs, even in deterministic mode",
@@ -20,20 +23,21 @@ _OUTCOMES = {
 }
 
 
-def check(run: Run) -> Iterator[Observation]:
-    best: dict[Site, tuple[tuple[int, int], OpUse, Confidence]] = {}
-    for use in journal(run).op_uses:
-        confidence = _confidence(run, use) if use.row.report == "call" else None
+@check("DET101", "DET102", "DET103", hinge=Hinge.ARGUMENTS, is_exclusive=True)
+def varying_op(facts: Facts) -> Iterator[Fault]:
+    best: dict[Span, tuple[tuple[int, int], OpCall, Confidence]] = {}
+    for use in facts.of(OpCall):
+        confidence = _confidence(use) if use.row.report == "call" else None
         if confidence is not None:
             rank = (CONFIDENCE_RANK[confidence], -list(_CODES).index(use.row.under_mode))
-            if use.site not in best or rank > best[use.site][0]:
-                best[use.site] = (rank, use, confidence)
+            if use.span not in best or rank > best[use.span][0]:
+                best[use.span] = (rank, use, confidence)
     for _, use, confidence in best.values():
-        yield _observation(run, use, confidence)
+        yield _fault(use, confidence)
 
 
-def _confidence(run: Run, use: OpUse) -> Confidence | None:
-    row, modes = use.row, use.switch_values
+def _confidence(use: OpCall) -> Confidence | None:
+    row, modes = use.row, dict(use.switch)
     may_be_on = any(mode != 0 for mode in modes)
     is_alert = row.under_mode == "raises" and may_be_on
     if use.is_fixed or (use.varies is False and not is_alert):
@@ -45,7 +49,7 @@ def _confidence(run: Run, use: OpUse) -> Confidence | None:
     caps: list[Confidence] = [row.confidence]
     if use.applies is None:
         caps.append("medium" if use.applies_by_default else "low")
-    if use.is_aware or (row.phase == "backward" and not is_alert and _prepares_data(run, use)):
+    if use.is_aware or (use.is_preparation and not is_alert):
         caps.append("low")
     if is_alert:
         only_warns = all(mode in (0, 1) for mode in modes)
@@ -60,53 +64,27 @@ def _confidence(run: Run, use: OpUse) -> Confidence | None:
     return min(caps, key=CONFIDENCE_RANK.__getitem__)
 
 
-def _prepares_data(run: Run, use: OpUse) -> bool:
-    """Whether names show code that no gradient flows through, such as a checkpoint's conversion."""
-    is_layer = "module" in run.catalog.roles(use.spelling)
-    first_argument = use.site.code.partition("(")[2].partition(",")[0]
-    if not is_layer and first_argument.isidentifier():
-        if run.catalog.suggests("ground-truth", first_argument):
-            return True
-    if is_layer or any(frame.is_forward for frame in use.stack):
-        return False
-    if any(frame.short_name == "__init__" for frame in use.stack):
-        return True
-    if not any(frame.module for frame in use.stack) and run.catalog.suggests(
-        "without-gradients", use.site.file.path
-    ):
-        return True
-    chunk = use.stack[-1].chunk if use.stack[-1].function else None
-    return suggests_anywhere(run, "without-gradients", use.stack) or bool(
-        chunk and "state_dict" in chunk.words
-    )
-
-
-def _observation(run: Run, use: OpUse, confidence: Confidence) -> Observation:
-    row = use.row
-    name = use.spelling.rpartition(".")[2]
-    subject = {
-        "__setitem__": "this indexed assignment",
-        "__getitem__": "this indexing",
-        "__matmul__": "this product",
-    }.get(name, f"`{name}`")
-    subject = "this indexed update" if ".at." in use.spelling else subject
-    turned_on = [site for mode, site in use.switch_values.items() if mode != 0]
+def _fault(use: OpCall, confidence: Confidence) -> Fault:
+    row, name = use.row, use.spelling.rpartition(".")[2]
+    subject = "this indexed update" if ".at." in use.spelling else _OPERATORS.get(name, f"`{name}`")
     outcome = _OUTCOMES[row.under_mode]
-    if row.under_mode == "raises" and use.switch_values.get(2):
+    if row.under_mode == "raises" and dict(use.switch).get(2):
         outcome = "raises in deterministic mode"
-    steps: list[Step] = [(site, "deterministic mode is turned on here") for site in turned_on]
-    finding = finding_at(
-        use.site,
-        _CODES[row.under_mode],
+    # A caller can raise a low finding only by choosing the option that selects this row.
+    if_chosen = _confidence(use._replace(applies=True)) if use.applies is None else confidence
+    return Fault(
+        use.span,
         confidence,
-        steps,
-        message=f"{subject} {outcome}: {row.why}",
-        help=row.remedy,
+        f"{subject} {outcome}: {row.why}",
+        row.remedy,
+        [(span, "deterministic mode is turned on here") for mode, span in use.switch if mode != 0],
+        code=_CODES[row.under_mode],
         deliberate=use.is_aware,
         subject=use.spelling,
         row=row.id,
+        standing=Standing(
+            is_open=use.caller_may_settle and if_chosen not in ("low", None),
+            depth=use.depth,
+            yields_to_determinism=row.under_mode == "switches",
+        ),
     )
-    # A caller can raise a low finding only by choosing the option that selects this row.
-    if_chosen = _confidence(run, replace(use, applies=True)) if use.applies is None else confidence
-    is_open = use.caller_may_settle and if_chosen not in ("low", None)
-    return Observation(finding, is_open=is_open, depth=len(use.stack))

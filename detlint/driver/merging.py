@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from detlint.base.finding import CONFIDENCE_RANK, Finding, Fix
@@ -10,10 +9,9 @@ from detlint.checks.check import Hinge
 from detlint.driver.results import EntryResult, Observation
 from detlint.facts.entry import Reach
 from detlint.index.entries import Entry
+from detlint.index.fillers import loads_weights, may_be_filled_elsewhere
 from detlint.index.layout import in_test_location
 from detlint.index.survey import Survey, Unit
-
-_LOADERS = ("load_state_dict", "from_pretrained")
 
 
 @dataclass(eq=False)
@@ -156,10 +154,10 @@ class _Merger:
                 finding.place.path == path or in_test_location(path)
             )
         elif observation.standing.held_as:
-            is_doubtful |= self._may_be_filled_elsewhere(root, *observation.standing.held_as)
-            is_doubtful |= observation.standing.may_be_loaded and any(
-                map(self._survey.mentions, _LOADERS)
+            is_doubtful |= may_be_filled_elsewhere(
+                self._survey, root.entry.path, *observation.standing.held_as
             )
+            is_doubtful |= observation.standing.may_be_loaded and loads_weights(self._survey)
         elif observation.standing.yields_to_determinism and not root.entry.is_program:
             is_doubtful |= self._is_run_deterministically(root)
         elif observation.standing.is_open and observation.hinge is not Hinge.ARGUMENTS:
@@ -188,35 +186,6 @@ class _Merger:
             real = [path for path in scripts if deterministic or not self._survey.is_trial(path)]
             self._closures[deterministic] = set().union(*map(self._survey.closure, real))
         return self._closures[deterministic]
-
-    def _may_be_filled_elsewhere(self, root: Root, cls: str, attribute: str) -> bool:
-        survey, path = self._survey, root.entry.path
-        files = {path, *(user.path for user in survey.users(cls, path))}
-        outside = [u for file in sorted(files) for u in survey.units_in(file) if u.owner != cls]
-        subclasses = {
-            u.chunk.name for u in outside if u.chunk.kind == "class" and u.chunk.mentions(cls)
-        }
-        for unit in outside:
-            words = unit.chunk.words
-            if unit.chunk.mentions(cls) and any(map(unit.chunk.mentions, _LOADERS)):
-                return True
-            names_it = attribute in words or (
-                unit.owner in subclasses and f"self.{attribute}" in words
-            )
-            if (names_it or _walks_parameters(words)) and _writes(words):
-                return True
-        return False
-
-
-def _walks_parameters(words: Iterable[str]) -> bool:
-    return any(word.endswith("parameters(") and "reset" not in word for word in words)
-
-
-def _writes(words: Iterable[str]) -> bool:
-    return any(
-        word == ".data=" or (word.endswith("_(") and not word.endswith(("__(", "grad_(", "norm_(")))
-        for word in words
-    )
 
 
 def _has_unresolved_callers(root: Root) -> bool:

@@ -9,6 +9,14 @@ from detlint.catalog.schema_switches import Variable
 from detlint.facts.spans import Span
 
 
+class SwitchSet(NamedTuple):
+    """A switch is given a value, on some path. None is an unknown one."""
+
+    name: str
+    value: object
+    span: Span
+
+
 class VariableRead(NamedTuple):
     """A call at which a library reads a variable for good."""
 

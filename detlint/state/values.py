@@ -115,6 +115,13 @@ class Unknown(Holder):
     # The library class that it is declared to be.
     annotation = ""
 
+    # The label of the one value that it is a view, a conversion or a rescaling of.
+    converted_from = ""
+
+    @property
+    def origin(self) -> str:
+        return self.converted_from or self.label
+
     def __init__(self, **facts: Any) -> None:
         self.__dict__ = facts
         self.cells = Cells()
@@ -280,4 +287,4 @@ def constant(value: Value | None, otherwise: Any = None) -> Any:
 def part_of(source: Unknown) -> Unknown:
     """An element or a view of a tensor."""
     names = ("kind", "dtype", "device", "needs_gradient", "sources", "from_caller", "allocations")
-    return Unknown(**{name: getattr(source, name) for name in names})
+    return Unknown(converted_from=source.origin, **{name: getattr(source, name) for name in names})

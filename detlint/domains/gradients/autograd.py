@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
+from detlint.domains.common.journal import journal
 from detlint.domains.common.traits import GRADIENTS
+from detlint.facts.gradients import BackwardPass
+from detlint.facts.store import Fact
 from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
@@ -24,6 +29,9 @@ class Autograd(Domain):
     def entering(self, frame: Frame, arguments: Arguments) -> Value | None:
         frame.gradients_at_call = self.run.switches[GRADIENTS]
         return None
+
+    def facts(self) -> Iterator[Fact]:
+        return (BackwardPass(site.span) for site in journal(self.run).backward_passes)
 
     def perform(self, call: LibraryCall) -> Value | None:
         run = self.run

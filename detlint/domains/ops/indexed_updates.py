@@ -2,19 +2,11 @@
 
 from __future__ import annotations
 
-import re
-
 from detlint.catalog.lookups import indexers_in
+from detlint.domains.common import guesses
 from detlint.interp.domain import Domain
 from detlint.state.sites import Site
-from detlint.state.values import Arguments, External, Partial, Unknown, Value, leaves
-
-_NAME = re.compile(r"[^\W\d][\w.]*")
-
-
-def _names_library(spelling: str, text: str) -> bool:
-    # pandas has an `at` too.
-    return spelling.partition(".")[0] in text
+from detlint.state.values import Arguments, External, Partial, Unknown, Value, contents, leaves
 
 
 class IndexedUpdates(Domain):
@@ -26,11 +18,11 @@ class IndexedUpdates(Domain):
         if not isinstance(part, Unknown):
             return
         spelling, entry = indexers[part.label]
-        text = site.file.text.code
-        if not _names_library(spelling, text):
+        # pandas has an `at` too.
+        library = spelling.partition(".")[0]
+        if all(name.partition(".")[0] != library for name in site.file.index.imports):
             return
-        index_code = text[site.start : site.end].rpartition(f".{part.label}[")[2]
-        if self._is_one_position(key, index_code):
+        if self._is_one_position(key):
             key = Unknown(kind="plain")
         bound = Arguments([part.owner or Unknown(), key])
         for reference in leaves(result):
@@ -38,8 +30,10 @@ class IndexedUpdates(Domain):
                 for method in entry.methods:
                     reference.cells[method] = Partial(External(f"{spelling}.{method}"), bound)
 
-    def _is_one_position(self, key: Value, code: str) -> bool:
-        if any(getattr(leaf, "kind", None) == "array" for leaf in leaves(key)):
-            return False
-        names = _NAME.findall(code)
-        return bool(names) and all(self.run.catalog.suggests("position", name) for name in names)
+    def _is_one_position(self, key: Value) -> bool:
+        parts = [part for part in contents([key]) if isinstance(part, Unknown)]
+        return bool(parts) and all(
+            part.kind == "plain"
+            or (not part.kind and guesses.named(self.run, "position", part.origin))
+            for part in parts
+        )

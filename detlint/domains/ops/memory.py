@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from detlint.catalog.schema import Op, Result, Role
-from detlint.domains.common import conditions
+from detlint.domains.common import conditions, guesses
 from detlint.domains.common.journal import journal
+from detlint.facts.ops import Allocated, Keeper
+from detlint.facts.store import Fact
+from detlint.index.layout import in_test_location
 from detlint.interp import definitions, functions
 from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.primitives import unknown_arguments
 from detlint.interp.run import Run
-from detlint.state.objects import Function, Instance
+from detlint.state.objects import Class, Function, Instance
 from detlint.state.sites import Site
 from detlint.state.traces import Allocation
 from detlint.state.values import Arguments, External, Holder, Unknown, Value, constant, contents
@@ -50,6 +54,39 @@ class Memory(Domain):
         for value in contents([result]):
             if not any(allocation.holder for allocation in _allocations([value])):
                 note_filled([value])
+
+    def facts(self) -> Iterator[Fact]:
+        run, allocations = self.run, journal(self.run).allocations
+        filled = {one.site for one in allocations if one.is_filled}
+        for one in allocations:
+            keeper = _keeper_of(run, one)
+            if keeper is not None or one.holder is None:
+                span, read_at = one.site.span, one.read_at and one.read_at.span
+                is_filled, is_in_tests = one.site in filled, in_test_location(span.path)
+                yield Allocated(
+                    one.row, one.spelling, span, is_filled, read_at, keeper, is_in_tests
+                )
+
+
+def _keeper_of(run: Run, allocation: Allocation) -> Keeper | None:
+    """Only a run of all an object's methods can tell that none of them fills what it keeps."""
+    subject = run.subject
+    if subject is None or subject.cls is None or allocation.holder is not subject:
+        return None
+    if not run.entry.name.endswith(".__init__"):
+        return None
+    cls = subject.cls
+    return Keeper(cls.name, allocation.attribute, cls.has_unknown_base, _initializes(run, cls))
+
+
+def _initializes(run: Run, cls: Class) -> bool:
+    for method in definitions.method_chunks(cls):
+        if method.name == "__init__":
+            if any(word.endswith("_(") and not word.endswith("__(") for word in method.words):
+                return True
+        elif guesses.named(run, "initialization", method.name):
+            return True
+    return False
 
 
 def _allocations(values: list[Value]) -> list[Allocation]:
@@ -107,8 +144,8 @@ def _run_methods_that_use_it(run: Run, instance: Instance) -> None:
             for a in journal(run).allocations
             if a.holder is instance and not a.is_filled
         ]
-        is_relevant = any(map(chunk.mentions, unfilled)) or run.catalog.suggests(
-            "initialization", chunk.name
+        is_relevant = any(map(chunk.mentions, unfilled)) or guesses.named(
+            run, "initialization", chunk.name
         )
         if unfilled and is_relevant and chunk.name != "__init__":
             method = definitions.find_member(run, instance.cls, chunk.name)

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from detlint.catalog.schema import Op
-from detlint.domains.common import conditions
+from detlint.domains.common import conditions, guesses
 from detlint.domains.common.journal import OpUse, journal
 from detlint.domains.common.traits import GRADIENTS, device_of, device_of_all, gradients_are_off
 from detlint.domains.switches import switch_state
+from detlint.facts.ops import GpuUse, ModelWithOp, OpCall, RequestAdvice, SwitchValue
+from detlint.facts.store import Fact
 from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
@@ -22,6 +26,54 @@ class Ops(Domain):
 
     def concluding(self) -> None:
         _judge_uncalled_layers(self.run)
+
+    def facts(self) -> Iterator[Fact]:
+        run, notes = self.run, journal(self.run)
+        yield from (_as_fact(run, use) for use in notes.op_uses)
+        yield from (ModelWithOp(row, site.span) for row, site in notes.built_models)
+        if notes.gpu_use is not None:
+            yield GpuUse(notes.gpu_use.span)
+            for name, library in run.catalog.libraries.items():
+                yield RequestAdvice(name, library.request)
+
+
+def _as_fact(run: Run, use: OpUse) -> OpCall:
+    row, states = use.row, use.switch_values.items()
+    return OpCall(
+        row,
+        use.spelling,
+        use.site.span,
+        use.applies,
+        use.applies_by_default,
+        use.varies,
+        tuple(SwitchValue(value, site and site.span) for value, site in states),
+        use.is_fixed,
+        use.is_aware,
+        use.caller_may_settle,
+        is_preparation=row.phase == "backward" and row.report == "call" and _prepares(run, use),
+        depth=len(use.stack),
+    )
+
+
+def _prepares(run: Run, use: OpUse) -> bool:
+    """Whether it works on data or weights, as a checkpoint's conversion does."""
+    stack = use.stack
+    if "module" in run.catalog.roles(use.spelling):
+        return False
+    if guesses.named(run, "ground-truth", use.input_name):
+        return True
+    if any(frame.is_forward for frame in stack):
+        return False
+    if any(frame.short_name == "__init__" for frame in stack):
+        return True
+    function = stack[-1].function
+    parameters = function.node.parameters if function and function.node else ()
+    files = [] if any(frame.module for frame in stack) else [use.site.file.path]
+    return (
+        guesses.within(run, "without-gradients", stack)
+        or guesses.named(run, "without-gradients", *files)
+        or guesses.named(run, "stored-weights", *(parameter.name for parameter in parameters))
+    )
 
 
 def note_call(run: Run, call: LibraryCall) -> None:
@@ -94,6 +146,7 @@ def judge(
             spelling=call.name,
             site=call.site,
             stack=stack,
+            input_name=getattr(bound.get("input"), "origin", ""),
             applies=applies,
             applies_by_default=conditions.may_hold(run, when, bound, call.name),
             varies=varies,

@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 from detlint.catalog.schema import Result
-from detlint.domains.common import conditions
+from detlint.domains.common import conditions, guesses
 from detlint.domains.common.journal import journal
-from detlint.domains.common.traits import device_of, device_of_all, dtype_of, promoted
+from detlint.domains.common.traits import (
+    device_of,
+    device_of_all,
+    dtype_of,
+    promoted,
+    tensors_among,
+)
 from detlint.domains.ops import memory
 from detlint.domains.ops.tensors import absorb, as_unknown, needs_gradient
 from detlint.domains.switches import switch_state
@@ -54,6 +60,8 @@ def result_of(run: Run, entry: Result, call: LibraryCall) -> Value:
     if entry.kind == "unknown":
         return derived(values, site=call.site)
     result = derived([] if "shape" in call.roles else values, kind=entry.kind, site=call.site)
+    if entry.view or (call.has_receiver and len(tensors_among(values)) == 1):
+        result.converted_from = first.origin
     result.dtype = _result_dtype(run, entry, call)
     result.device = _result_device(run, entry, call)
     if result.dtype in ("int", "bool") or not entry.gradient:
@@ -106,7 +114,7 @@ def _result_dtype(run: Run, entry: Result, call: LibraryCall) -> str | None:
     if entry.device == "argument" and call.has_receiver and len(values) > 1:
         # `to` and `type` take a dtype, a device or another tensor.
         named = [dtype_of(run, value) for value in values[1:] if not isinstance(value, Const)]
-        if any(named) or not all(map(_names_a_device, values[1:])):
+        if any(named) or not all(_names_a_device(run, value) for value in values[1:]):
             return next((dtype for dtype in named if dtype), None)
     if entry.dtype == "promoted":
         parts = [v for v in values if not isinstance(v, Const)] or values
@@ -117,10 +125,10 @@ def _result_dtype(run: Run, entry: Result, call: LibraryCall) -> str | None:
     return None if entry.dtype == "unknown" else entry.dtype
 
 
-def _names_a_device(value: Value) -> bool:
+def _names_a_device(run: Run, value: Value) -> bool:
     return all(
         isinstance(leaf, Const)
-        or "dev" in getattr(leaf, "label", "")
+        or guesses.named(run, "device", getattr(leaf, "label", ""))
         or (getattr(leaf, "kind", None) == "plain" and device_of(leaf))
         for leaf in leaves(value)
     )

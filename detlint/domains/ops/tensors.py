@@ -110,6 +110,8 @@ def combined(run: Run, values: list[Value]) -> Unknown:
 
 def _arithmetic(run: Run, operator: str, left: Value, right: Value, site: Site) -> Unknown:
     result = combined(run, [left, right])
+    if isinstance(left, Const) or isinstance(right, Const):
+        result.converted_from = as_unknown(right if isinstance(left, Const) else left).origin
     if operator == "Divide":
         result.dtype = "float"
     elif operator == "MatrixMultiply":
