@@ -9,10 +9,10 @@ from pathlib import Path
 from detlint.base.errors import DetlintError
 from detlint.base.finding import Place, Related, Verdict
 from detlint.pipeline.diagnostic import Diagnostic, diagnose
-from detlint.pipeline.lint import Linter
-from detlint.project.config import Configuration
-from detlint.project.discovery import discover
-from detlint.project.options import check_options
+from detlint.pipeline.invocation import Buffer, Invocation
+from detlint.pipeline.lint import lint
+from detlint.pipeline.scope import Scope
+from detlint.project.options import read_options
 
 __all__ = ["DetlintError", "Diagnostic", "Place", "Related", "Verdict", "lint_paths", "lint_source"]
 
@@ -31,7 +31,7 @@ def lint_paths(
     configuration or the file `config`. Raises `DetlintError` where the command would exit with 2.
     """
     targets = [paths] if isinstance(paths, str | os.PathLike) else paths
-    return _lint(Linter(discover(targets, _configuration(options, config))))
+    return _lint(targets, None, options, config)
 
 
 def lint_source(
@@ -42,22 +42,24 @@ def lint_source(
     config: StrPath | None = None,
 ) -> list[Diagnostic]:
     """Like `lint_paths` for one file, as if `source` were saved at `path`."""
-    buffer = Path(os.path.realpath(path))
-    linter = Linter(discover([], _configuration(options, config), buffer))
     if isinstance(source, str):
         # The byte order mark overrules an encoding cookie, which no longer holds for decoded text.
         source = source.removeprefix("\ufeff").encode("utf-8-sig", "replace")
-    linter.workspace.overlay[buffer.relative_to(linter.discovery.base).as_posix()] = source
-    return _lint(linter)
+    return _lint((), Buffer(Path(os.path.realpath(path)), source), options, config)
 
 
-def _configuration(options: Mapping[str, object] | None, config: StrPath | None) -> Configuration:
-    # Worker processes would import the caller's script again where they are spawned.
-    overrides = check_options({"jobs": 1, **(options or {})}, "option ")
-    return Configuration(overrides, None if config is None else Path(config))
-
-
-def _lint(linter: Linter) -> list[Diagnostic]:
-    baseline = linter.discovery.settings.baseline
-    outcome = linter.lint(baseline=Path(baseline) if baseline else None)
-    return diagnose(outcome.findings, linter.workspace)
+def _lint(
+    paths: Iterable[StrPath],
+    buffer: Buffer | None,
+    options: Mapping[str, object] | None,
+    config: StrPath | None,
+) -> list[Diagnostic]:
+    invocation = Invocation(
+        paths=tuple(os.fspath(path) for path in paths),
+        buffer=buffer,
+        # Worker processes would import the caller's script again where they are spawned.
+        options=read_options({"jobs": 1, **(options or {})}, "option "),
+        config=None if config is None else Path(config),
+    )
+    scope = Scope(invocation)
+    return diagnose(lint(scope).findings, scope.workspace)

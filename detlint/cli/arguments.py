@@ -1,10 +1,12 @@
-"""The command line: its options, which of them go together, and errors as exit statuses."""
+"""The command line: its options, which of them go together, and the invocation that they make."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from typing import Any
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, get_args
 
 import click
 
@@ -12,24 +14,29 @@ from detlint import __version__
 from detlint.base.errors import DetlintError
 from detlint.cli import commands
 from detlint.cli.console import Console
+from detlint.pipeline.invocation import Buffer, Invocation, Task
 from detlint.project.options import (
     CONFIDENCES,
     DEVICES,
     FAILING_LEVELS,
+    KEYS,
     OUTPUT_FORMATS,
-    check_options,
+    read_options,
 )
+
+# What click parsed, by each flag's name. It goes no further than this file.
+Given = Mapping[str, Any]
 
 # Each of these is a task of its own, but a confirming run can write a baseline, and `--diff`
 # holds back the `--fix` of a hook.
 _TASKS = (
-    "fix", "diff", "write_baseline", "confirm", "compare_runs", "audit_catalog", "explain",
-    "list_rules", "summary",
+    "fix", "diff", "write-baseline", "confirm", "compare-runs", "audit-catalog", "explain",
+    "list-rules", "summary",
 )  # fmt: skip
 # These mean nothing without the task beside them.
 _NEEDS = {
-    "stop_early": "confirm",
-    **dict.fromkeys(("runs", "only_ops", "skip_ops", "max_ops"), "compare_runs"),
+    "stop-early": "confirm",
+    **dict.fromkeys(("runs", "only-ops", "skip-ops", "max-ops"), "compare-runs"),
 }
 
 _HELP = """Find ML code that gives different answers on different runs.
@@ -106,7 +113,7 @@ class _Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> None:
         given = {
-            name: value
+            name.replace("_", "-"): value
             for name, value in ctx.params.items()
             if value is not None and value is not False and value != ()
         }
@@ -121,7 +128,7 @@ main = _Command(
 )
 
 
-def _run(given: dict[str, Any], command: tuple[str, ...]) -> int:
+def _run(given: Given, command: tuple[str, ...]) -> int:
     console = Console()
     try:
         return _dispatch(given, command, console)
@@ -141,46 +148,41 @@ def _run(given: dict[str, Any], command: tuple[str, ...]) -> int:
     return commands.TROUBLE
 
 
-def _dispatch(given: dict[str, Any], command: tuple[str, ...], console: Console) -> int:
+def _dispatch(given: Given, command: tuple[str, ...], console: Console) -> int:
     _check_combination(given)
     if "version" in given:
         console.out.write(f"detlint {__version__}\n")
-    elif "explain" in given or "list_rules" in given:
+    elif "explain" in given or "list-rules" in given:
         console.out.write(_describe_rules(given, console))
-    elif given.pop("audit_catalog", False):
-        return commands.audit_catalog(_invocation(given, command, runs=False), console)
-    elif given.pop("summary", False):
-        return commands.summary(_invocation(given, command, runs=False), console)
-    elif given.pop("compare_runs", False):
-        if not command:
-            raise DetlintError("--compare-runs needs a command, as in `-- python train.py`")
-        return commands.compare_runs(_invocation(given, command, runs=True), console)
     else:
-        return commands.lint(_invocation(given, command, runs="confirm" in given), console)
+        return commands.perform(_invocation(given, command), console)
     return commands.CLEAN
 
 
-def _describe_rules(given: dict[str, Any], console: Console) -> str:
+def _describe_rules(given: Given, console: Console) -> str:
     from detlint.report import rules
 
     if "explain" in given:
         return rules.explain(given["explain"], console.out.palette)
-    if given.get("output_format") == "json":
+    if given.get("output-format") == "json":
         return rules.list_rules_json()
     return rules.list_rules(console.out.palette)
 
 
-def _check_combination(given: dict[str, Any]) -> None:
+def _check_combination(given: Given) -> None:
     tasks = [name for name in _TASKS if name in given]
-    if len(tasks) > 1 and tasks not in (["write_baseline", "confirm"], ["fix", "diff"]):
-        raise DetlintError(f"{_spelt(tasks[0])} and {_spelt(tasks[1])} cannot be used together")
+    if len(tasks) > 1 and tasks not in (["write-baseline", "confirm"], ["fix", "diff"]):
+        raise DetlintError(f"--{tasks[0]} and --{tasks[1]} cannot be used together")
     for name, needed in _NEEDS.items():
         if name in given and needed not in given:
-            raise DetlintError(f"{_spelt(name)} needs {_spelt(needed)}")
+            raise DetlintError(f"--{name} needs --{needed}")
 
 
-def _invocation(given: dict[str, Any], command: tuple[str, ...], runs: bool) -> commands.Invocation:
-    paths: tuple[str, ...] = given.pop("paths", ())
+def _invocation(given: Given, command: tuple[str, ...]) -> Invocation:
+    if "compare-runs" in given and not command:
+        raise DetlintError("--compare-runs needs a command, as in `-- python train.py`")
+    runs = "confirm" in given or "compare-runs" in given
+    paths: tuple[str, ...] = given.get("paths", ())
     if not runs:
         # Without a run, `--` has its usual meaning: what follows are paths.
         if command and not os.path.exists(command[0]):
@@ -188,20 +190,28 @@ def _invocation(given: dict[str, Any], command: tuple[str, ...], runs: bool) -> 
                 f"{command[0]}: no such path; a command needs --confirm or --compare-runs"
             )
         paths, command = paths + command, ()
-    if paths == ("-",):
-        given.setdefault("stdin_filename", "stdin.py")
-    if "stdin_filename" in given:
+    buffer_name = given.get("stdin-filename", "stdin.py" if paths == ("-",) else None)
+    if buffer_name is not None:
         if runs:
             raise DetlintError("a run needs files on disk, not standard input")
-        if paths not in ((), ("-",), (given["stdin_filename"],)):
+        if paths not in ((), ("-",), (buffer_name,)):
             raise DetlintError("standard input cannot be linted together with other paths")
-        paths = ()
-    else:
-        paths = paths or (".",)
-    own = {name: given.pop(name) for name in commands.Invocation.__annotations__ if name in given}
-    overrides = check_options({_spelt(name)[2:]: value for name, value in given.items()}, "--")
-    return commands.Invocation(paths, command, overrides, **own)
+    tasks: tuple[Task, ...] = get_args(Task)
+    task: Task = next((task for task in tasks if task in given), "lint")
+    return Invocation(
+        task=task,
+        paths=(paths or (".",)) if buffer_name is None else (),
+        options=read_options({key: given[key] for key in given if key in KEYS}, "--"),
+        config=Path(given["config"]) if given.get("config") else None,
+        buffer=None if buffer_name is None or task == "audit-catalog" else _read_input(buffer_name),
+        confirm="confirm" in given,
+        command=command,
+        write_baseline=Path(given["write-baseline"]) if "write-baseline" in given else None,
+    )
 
 
-def _spelt(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def _read_input(name: str) -> Buffer:
+    path = Path(os.path.realpath(name))
+    if path.is_dir() or sys.stdin is None:
+        raise DetlintError("--stdin-filename needs a file's name, and its text as the input")
+    return Buffer(path, sys.stdin.buffer.read())

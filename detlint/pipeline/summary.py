@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from detlint.base.finding import Place
+from detlint.driver.engine import find_programs
 from detlint.driver.results import Program
+from detlint.pipeline.analysis import find, rebased, request_for
 from detlint.pipeline.diagnostic import Diagnostic, diagnose
+from detlint.pipeline.identity import UNREADABLE_FILE
+from detlint.pipeline.outcome import Outcome
+from detlint.pipeline.scope import Scope
+from detlint.pipeline.selection import is_shown, unsuppressed
 from detlint.pipeline.workspace import Workspace
 from detlint.source.files import shown_path
 
@@ -45,7 +51,25 @@ class ProgramSummary:
         return "unseeded" if not self.seeds else "at-risk" if self.findings or is_tuned else "clear"
 
 
-def summarize(prefix: str, program: Program, workspace: Workspace) -> ProgramSummary:
+def summarize(scope: Scope) -> tuple[list[ProgramSummary], Outcome]:
+    """The named programs in order, each with its shown findings."""
+    programs: dict[str, tuple[str, Program]] = {}
+    outcome = Outcome()
+    for project in scope.innermost_first:
+        prefix, request = scope.prefix(project), request_for(scope, project)
+        for program in find_programs(request, scope.progress):
+            found = unsuppressed(scope, (rebased(one, prefix) for one in program.findings))
+            shown = program._replace(findings=[one for one in found if is_shown(scope, one)])
+            programs.setdefault(prefix + program.path, (prefix, shown))
+        # A script that cannot be read is no program, and must not just be missing.
+        unread = find(scope, project, replace(request, codes=frozenset({UNREADABLE_FILE})))
+        outcome.warnings += [f"{one.place.path}: {one.message}" for one in unread]
+    outcome.findings = [one for _, program in programs.values() for one in program.findings]
+    summaries = [_summary(*pair, scope.workspace) for pair in programs.values()]
+    return sorted(summaries, key=lambda summary: summary.path), outcome
+
+
+def _summary(prefix: str, program: Program, workspace: Workspace) -> ProgramSummary:
     """`prefix` leads from the workspace to the program's project. Its findings have it already."""
 
     def locate(fields: list[Any]) -> Place:

@@ -4,42 +4,25 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from detlint.base.errors import DetlintError
 from detlint.base.registry import all_rules, refine
 from detlint.project.globs import Globs
-from detlint.project.options import Options, check_options
+from detlint.project.options import Options, read_options
 from detlint.source.files import read_text, read_text_leniently, shown_path
 
 
-@dataclass(frozen=True)
-class Settings:
-    """The options in force for one project. docs/configuration.md explains each."""
+class Settings(NamedTuple):
+    """What is in force for one project."""
 
+    options: Options
+    # The rules and globs of the file and of the flags add up, so they are read from these three.
     codes: frozenset[str]
     exclude: tuple[Globs, ...]
     per_file_ignores: tuple[tuple[Globs, frozenset[str]], ...]
-    min_confidence: str = "medium"
-    torch_version: tuple[int, int] | None = None
-    catalog: Mapping[str, Any] = field(default_factory=dict)
-    output_format: str = "full"
-    fail_on: str = "warning"
-    statistics: bool = False
-    baseline: str | None = None
-    no_cache: bool = False
-    jobs: int | None = None
-    device: str | None = None
-    python: str | None = None
-    timeout: float | None = None
-    stop_early: bool = False
-    runs: int = 2
-    only_ops: tuple[str, ...] = ()
-    skip_ops: tuple[str, ...] = ()
-    max_ops: int | None = None
 
     def excludes(self, path: str, is_folder: bool = False) -> bool:
         return any(globs.covers(path, is_folder) for globs in self.exclude)
@@ -58,7 +41,7 @@ class Configuration:
         self._named: Options | None = None
         self._by_root: dict[Path, Settings] = {}
         if file is not None:
-            self._named = _read_options(file)
+            self._named = _options_in(file)
             if self._named is None:
                 raise DetlintError(f"{shown_path(file)} has no [tool.detlint] table")
 
@@ -83,26 +66,26 @@ def _find(root: Path) -> tuple[Path, Options]:
         own, shared = folder / "detlint.toml", folder / "pyproject.toml"
         options = None
         if os.path.isfile(own):
-            options = _read_options(own)
+            options = _options_in(own)
         elif os.path.isfile(shared):
             # A broken file in a template or a vendored package must not stop the whole run.
             is_users = folder == root and working.is_relative_to(root)
             if is_users or "detlint" in read_text_leniently(shared):
-                options = _read_options(shared)
+                options = _options_in(shared)
         if options is not None:
             return folder, options
-    return root, {}
+    return root, Options()
 
 
-def _read_options(path: Path) -> Options | None:
+def _options_in(path: Path) -> Options | None:
     document = _read_toml(path)
     label = f"{shown_path(path)}: "
     tools = document.get("tool")
     if isinstance(tools, dict) and "detlint" in tools:
         if not isinstance(tools["detlint"], dict):
             raise DetlintError(f"{label}tool.detlint must be a table")
-        return check_options(tools["detlint"], label + "tool.detlint.")
-    return None if path.name == "pyproject.toml" else check_options(document, label)
+        return read_options(tools["detlint"], label + "tool.detlint.")
+    return None if path.name == "pyproject.toml" else read_options(document, label)
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -122,29 +105,28 @@ def _read_toml(path: Path) -> dict[str, Any]:
 def _combine(stored: Options, folder: Path, overrides: Options, root: Path) -> Settings:
     codes = frozenset(all_rules())
     for layer in (stored, overrides):
-        chosen = layer.get("select", ()) + layer.get("extend-select", ())
-        codes = refine(frozenset() if "select" in layer else codes, chosen, layer.get("ignore", ()))
+        start = frozenset() if "select" in layer.given else codes
+        codes = refine(start, layer.select + layer.extend_select, layer.ignore)
 
     bases = [(folder, stored), (Path.cwd(), overrides), (root, overrides)]
     exclude = tuple(
-        Globs.from_settings(base, layer["exclude"]) for base, layer in bases if "exclude" in layer
+        Globs.from_settings(base, layer.exclude) for base, layer in bases if layer.exclude
     )
     per_file_ignores = tuple(
         (Globs.from_settings(base, _spell_out(glob)), refine(frozenset(), selectors, ()))
         for base, layer in bases
-        for glob, selectors in layer.get("per-file-ignores", {}).items()
+        for glob, selectors in layer.per_file_ignores
     )
+    return Settings(overrides.over(_counted_from(folder, stored)), codes, exclude, per_file_ignores)
 
-    plain = dict(stored)
-    if "baseline" in plain:
-        plain["baseline"] = str(folder / plain["baseline"])
-    if os.path.dirname(plain.get("python", "")):
-        plain["python"] = str(folder / plain["python"])
-    plain.update(overrides)
-    for key in ("select", "extend-select", "ignore", "exclude", "per-file-ignores"):
-        plain.pop(key, None)
-    values = {key.replace("-", "_"): value for key, value in plain.items()}
-    return Settings(codes, exclude, per_file_ignores, **values)
+
+def _counted_from(folder: Path, options: Options) -> Options:
+    if options.baseline:
+        options = options._replace(baseline=str(folder / options.baseline))
+    # A bare name is looked up on the PATH.
+    if options.python and os.path.dirname(options.python):
+        options = options._replace(python=str(folder / options.python))
+    return options
 
 
 def _spell_out(glob: str) -> list[str]:

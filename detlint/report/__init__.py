@@ -8,7 +8,7 @@ from importlib import import_module
 
 from detlint.base.finding import Place
 from detlint.pipeline.diagnostic import Diagnostic
-from detlint.pipeline.lint import Outcome
+from detlint.pipeline.outcome import Outcome
 from detlint.pipeline.workspace import Workspace
 from detlint.report.text import Palette
 from detlint.source.files import shown_path

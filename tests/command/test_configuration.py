@@ -3,7 +3,10 @@
 import pytest
 from snippets import BAD, DOUBTFUL, GOOD, HEAD, TWO_FILES, WARNING, notebook
 
+import detlint
 from detlint.base.registry import all_rules
+from detlint.cli import main
+from detlint.project.options import KEYS
 
 
 def codes(project, *args):
@@ -150,3 +153,16 @@ def test_a_suppression_holds_when_only_the_related_file_is_named(project):
     assert project.sites("train.py") == [("engine.py", 6, "DET201")]
     project.write({"engine.py": TWO_FILES["engine.py"].rstrip() + "  # noqa: DET201\n"})
     assert project.sites("train.py") == []
+
+
+def test_only_what_was_given_overrides_the_file(project):
+    project.write({"a.py": DOUBTFUL, "detlint.toml": 'min-confidence = "low"'})
+    assert codes(project, "--fail-on", "error") == ["DET101"]
+    # The default's own value counts too, once it is given.
+    assert codes(project, "--min-confidence", "medium") == []
+    assert detlint.lint_paths(options={"select": []}) == []
+
+
+def test_each_key_but_the_tables_has_a_flag():
+    flags = {option.opts[0].removeprefix("--") for option in main.params}
+    assert KEYS - flags == {"catalog", "per-file-ignores"}

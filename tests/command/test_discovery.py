@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from detlint.project.config import Configuration
 from detlint.project.discovery import discover
+from detlint.project.options import Options
 from detlint.project.pins import pinned_torch_version
 
 
@@ -17,7 +18,7 @@ def touch(project, *names):
 
 
 def named(project, *paths, **overrides):
-    projects = discover(paths or ["."], Configuration(overrides)).projects
+    projects = discover(paths or ["."], Configuration(Options(**overrides))).projects
     return {p.root.relative_to(project.root).as_posix(): sorted(p.named) for p in projects}
 
 
@@ -33,7 +34,7 @@ def test_a_named_path_is_linted_though_ignored_and_keeps_its_neighbours(project)
     touch(project, "a.py", "a_old.py", "tmp/b.py", "tmp/c.py")
     assert named(project) == {".": ["a.py"]}
     assert named(project, "tmp", "a_old.py") == {".": ["a_old.py", "tmp/b.py", "tmp/c.py"]}
-    assert discover(["tmp/b.py"], Configuration({})).projects[0].files == (
+    assert discover(["tmp/b.py"], Configuration(Options())).projects[0].files == (
         "a.py",
         "tmp/b.py",
         "tmp/c.py",

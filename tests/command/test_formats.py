@@ -12,7 +12,7 @@ from snippets import BAD, notebook
 
 from detlint.base.finding import Finding, Place, Related, Verdict
 from detlint.pipeline.diagnostic import diagnose
-from detlint.pipeline.lint import Outcome
+from detlint.pipeline.outcome import Outcome
 from detlint.pipeline.workspace import Workspace
 from detlint.project.options import OUTPUT_FORMATS
 from detlint.report import Report, render

@@ -1,0 +1,119 @@
+"""The static stage: asks the driver about each project, and finds the unused suppressions."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from zlib import crc32
+
+from detlint.base.finding import Finding, Place, Related
+from detlint.base.request import Request
+from detlint.pipeline.identity import UNREADABLE_FILE
+from detlint.pipeline.outcome import Outcome
+from detlint.pipeline.scope import Scope
+from detlint.pipeline.selection import is_shown, unsuppressed
+from detlint.pipeline.suppressions import UNUSED_SUPPRESSION, Suppression
+from detlint.project.discovery import Project
+from detlint.project.pins import pinned_torch_version
+
+# Only `--compare-runs` finds this, so a lint run cannot call its suppression unused.
+_RUNS_DIVERGE = "DET901"
+
+
+def analyse(scope: Scope, *, include_low: bool) -> Outcome:
+    """The selected, unsuppressed findings. With `include_low`, also those worth a test."""
+    findings: list[Finding] = []
+    unread = 0
+    for project in scope.innermost_first:
+        request = request_for(scope, project, include_low=include_low)
+        found = find(scope, project, request)
+        if UNREADABLE_FILE not in project.settings.codes:
+            # Or "no findings" would speak for files that nobody read.
+            unread += sum(finding.code == UNREADABLE_FILE for finding in found)
+        sites = {(finding.place, finding.code) for finding in findings}
+        findings += [f for f in unsuppressed(scope, found) if (f.place, f.code) not in sites]
+        findings += unsuppressed(scope, _unused_suppressions(scope, project, request, found))
+    wanted = [f for f in findings if is_shown(scope, f) or (include_low and not f.deliberate)]
+    return Outcome(wanted, unread=unread)
+
+
+def request_for(scope: Scope, project: Project, *, include_low: bool = False) -> Request:
+    """The part of the invocation that the driver needs for one project."""
+    options, prefix = project.settings.options, scope.prefix(project)
+    overlay = scope.workspace.overlay.items()
+    return Request(
+        root=project.root,
+        files=project.files,
+        named=project.named,
+        # Needed even if it is not shown: no suppression in an unread file is unused.
+        codes=project.settings.codes | {UNREADABLE_FILE},
+        include_low=include_low or options.min_confidence == "low",
+        torch_version=options.torch_version or pinned_torch_version(project.root),
+        extensions=options.catalog,
+        overlay={path[len(prefix) :]: data for path, data in overlay if path.startswith(prefix)},
+        cache_dir=None if options.no_cache else _cache_folder(project.root),
+        jobs=options.jobs or _usable_cores(),
+    )
+
+
+def find(scope: Scope, project: Project, request: Request) -> list[Finding]:
+    """The driver's findings, with paths that count from the scope's base."""
+    from detlint.driver.engine import find_faults
+
+    prefix = scope.prefix(project)
+    findings = find_faults(request, scope.progress)
+    return [rebased(finding, prefix) for finding in findings] if prefix else findings
+
+
+def _unused_suppressions(
+    scope: Scope, project: Project, request: Request, found: Sequence[Finding]
+) -> list[Finding]:
+    if UNUSED_SUPPRESSION not in project.settings.codes:
+        return []
+    prefix = scope.prefix(project)
+    unread = {finding.place.path for finding in found if finding.code == UNREADABLE_FILE}
+    suspects = [
+        suppression
+        for path in sorted({prefix + path for path in project.named} - unread)
+        for suppression in scope.workspace.suppressions(path)
+        if not suppression.used and _can_judge(scope, suppression)
+    ]
+    codes = frozenset().union(*(suppression.codes for suppression in suspects))
+    if codes and not request.include_low:
+        # One that silences a low-confidence finding is in use.
+        named = frozenset(suppression.place.path[len(prefix) :] for suppression in suspects)
+        again = replace(request, named=named, codes=codes, include_low=True)
+        unsuppressed(scope, find(scope, project, again))
+    return [suppression.as_finding() for suppression in suspects if not suppression.used]
+
+
+def _can_judge(scope: Scope, suppression: Suppression) -> bool:
+    codes = suppression.codes
+    if codes in ({UNUSED_SUPPRESSION}, {_RUNS_DIVERGE}):
+        return False
+    return codes <= scope.codes_for(suppression.place.path)
+
+
+def rebased(finding: Finding, prefix: str) -> Finding:
+    def move(place: Place) -> Place:
+        return place._replace(path=prefix + place.path)
+
+    return replace(
+        finding,
+        place=move(finding.place),
+        related=tuple(Related(move(place), message) for place, message in finding.related),
+        fix=finding.fix._replace(place=move(finding.fix.place)) if finding.fix else None,
+    )
+
+
+def _cache_folder(root: Path) -> Path:
+    shared = os.environ.get("DETLINT_CACHE_DIR")
+    if not shared:
+        return root / ".detlint_cache"
+    return Path(shared).absolute() / f"{root.name}-{crc32(os.fsencode(root)):08x}"
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
