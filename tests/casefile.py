@@ -87,7 +87,11 @@ class Case:
             (root / path).write_text(text, encoding="utf-8")
 
     def lint(
-        self, root: Path, named: Iterable[str] | None = None, include_low: bool = False
+        self,
+        root: Path,
+        named: Iterable[str] | None = None,
+        include_low: bool = False,
+        every_function: bool = False,
     ) -> list[Finding]:
         """Analyse the project that `write` put in `root`."""
         from detlint.driver.engine import find_faults
@@ -100,6 +104,7 @@ class Case:
             # A file that does not parse would otherwise pass for a clean one.
             codes=self.codes | {"DET001"},
             include_low=include_low,
+            every_function=every_function,
             jobs=0,
             torch_version=(int(version[1]), int(version[2])) if version else None,
         )

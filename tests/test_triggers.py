@@ -4,7 +4,8 @@ import pytest
 
 from detlint.catalog import load_catalog
 from detlint.index.indexing import index_file
-from detlint.triggers.selection import Interest, Triggers
+from detlint.triggers.interest import Interest
+from detlint.triggers.selection import Triggers
 
 IMPORTS = "import torch\nimport torch.nn.functional as F\n"
 

@@ -23,6 +23,8 @@ class Request:
     codes: frozenset[str]
     # Low-confidence findings cost extra parsing, so they are looked for only on demand.
     include_low: bool = False
+    # Makes every function and top-level statement an entry, to test that triggers only save time.
+    every_function: bool = False
     # None means the newest version that the catalog knows.
     torch_version: tuple[int, int] | None = None
     # The user's additions to the catalog, in the form of a catalog file.

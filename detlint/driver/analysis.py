@@ -57,7 +57,9 @@ class Pipeline:
                 self._pool.share((dict(self._digests), encoded, effects, survey.search_paths))
                 context = [list(indexes), effects, survey.search_paths, self._setting.torch_version]
                 self._tag = digest_of(json.dumps(context))
-                planner = Planner(survey, self._include_low, self._analyse)
+                planner = Planner(
+                    survey, self._include_low, self._setting.every_function, self._analyse
+                )
                 findings = planner.findings()
         finally:
             if was_collecting:

@@ -37,10 +37,16 @@ def find_programs(request: Request, progress: Progress | None = None) -> list[Pr
 def _analyse(
     request: Request, progress: Progress | None, needs_programs: bool
 ) -> tuple[list[Finding], list[Program]]:
-    identity = f"{request.root} {json.dumps(request.extensions, sort_keys=True, default=str)}"
+    extensions = json.dumps(request.extensions, sort_keys=True, default=str)
+    identity = f"{request.root} {extensions} {request.every_function}"
     cache_file = cache_file_in(request.cache_dir, identity) if request.cache_dir else None
     setting = Setting(
-        request.root, request.overlay, request.extensions, request.torch_version, cache_file
+        request.root,
+        request.overlay,
+        request.extensions,
+        request.torch_version,
+        cache_file,
+        request.every_function,
     )
     cache = Cache(cache_file)
     known = json.loads(cache.get("", "stamps", "") or "{}")

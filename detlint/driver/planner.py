@@ -10,7 +10,7 @@ from detlint.driver.merging import Root, merge, reachers_of
 from detlint.driver.results import EntryResult, Observation, Program
 from detlint.index.entries import TOP_LEVEL, Entry, function_id
 from detlint.index.survey import Survey, Unit
-from detlint.triggers.selection import Interest
+from detlint.triggers.interest import Interest
 
 Analyse = Callable[[list[Entry]], dict[Entry, EntryResult]]
 Question = Callable[[Survey, list[Unit]], bool]
@@ -23,9 +23,12 @@ _LEVELS = {Hinge.MODE: 5, Hinge.GUARD: 3}
 
 
 class Planner:
-    def __init__(self, survey: Survey, include_low: bool, analyse: Analyse) -> None:
+    def __init__(
+        self, survey: Survey, include_low: bool, every_function: bool, analyse: Analyse
+    ) -> None:
         self._survey = survey
         self._include_low = include_low
+        self._every_function = every_function
         self._analyse = analyse
         self._roots: dict[tuple[str, int], Root] = {}
 
@@ -68,7 +71,7 @@ class Planner:
             entry = Entry(path, TOP_LEVEL, "", is_program=True, follows_modes=True)
             self._roots[path, TOP_LEVEL] = Root(entry, None)
         for path, index in survey.indexes.items():
-            for start, interest in index.seeds.items():
+            for start, interest in index.chosen(self._every_function).items():
                 is_low = not interest & Interest.BY_DEFAULT
                 if self._include_low or not is_low:
                     modes = Interest.LOW_MODES if is_low else Interest.MODES

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from detlint.syntax.outline import Chunk
+from detlint.triggers.interest import Interest
 
 
 @dataclass
@@ -36,6 +37,13 @@ class FileIndex:
             prefix, chunk = pending.pop()
             yield (prefix + chunk.name if chunk.name else prefix.rstrip(".")), chunk
             pending += [(f"{prefix}{chunk.name}.", member) for member in reversed(chunk.members)]
+
+    def chosen(self, every_function: bool) -> dict[int, int]:
+        """The chunks to start from, in the form of `seeds`."""
+        if not every_function:
+            return self.seeds
+        leaves = (c for _, c in self.units() if not c.members and c.kind != "import")
+        return {chunk.start: Interest.BY_DEFAULT for chunk in leaves}
 
     def encode(self) -> str:
         fields = {**vars(self), "chunks": [chunk.as_json() for chunk in self.chunks]}

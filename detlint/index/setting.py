@@ -18,6 +18,7 @@ class Setting:
     extensions: Mapping[str, Any]
     torch_version: tuple[int, ...] | None
     cache_file: Path | None
+    every_function: bool = False
 
     def read(self, path: str) -> bytes:
         if path in self.overlay:

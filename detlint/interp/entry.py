@@ -41,7 +41,7 @@ def _run_top_level(run: Run, scope: Frame) -> None:
         run.imported.add(scope.file.path)
     else:
         _run_imports(run)
-        seeds = scope.file.index.seeds
+        seeds = scope.file.index.chosen(run.project.setting.every_function)
         chunks = [
             c
             for c in chunks

@@ -15,6 +15,7 @@ from detlint.catalog.schema_switches import Switch
 from detlint.syntax.outline import Chunk
 from detlint.triggers import harmless_calls, shapes
 from detlint.triggers.frameworks import ForcedLayers, Updates
+from detlint.triggers.interest import Interest
 from detlint.triggers.order import UnorderedSources
 from detlint.triggers.randomness import EvaluationTransforms, MaskDraws, MissingSeeds
 from detlint.triggers.switches import Settings, Variables
@@ -37,18 +38,6 @@ _BUILT_IN = frozenset({*dir(builtins), "device", "size", "dim", "step", "mean", 
 _SHORT = 700
 _LONG = 2_500
 _MODE_WORDS = _EVAL_WORDS | {"train(", "self.train(", ".training="}
-
-
-class Interest:
-    """Flags for why a function is analysed."""
-
-    OPS = 1
-    LOW_OPS = 2
-    LAYERS = 4
-    MODES = 8
-    LOW_MODES = 16
-    # The reasons that can lead to more than a low finding.
-    BY_DEFAULT = OPS | LAYERS | MODES
 
 
 class OpWord(NamedTuple):
