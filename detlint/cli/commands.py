@@ -13,6 +13,7 @@ from detlint.pipeline.outcome import Outcome
 from detlint.pipeline.scope import Scope
 from detlint.report import Report, render, totals
 from detlint.report.text import count
+from detlint.source.files import shown_path
 
 CLEAN, FINDINGS, TROUBLE, INTERRUPTED = 0, 1, 2, 130
 
@@ -82,13 +83,15 @@ def _write_baseline(path: Path, scope: Scope, console: Console) -> int:
 
 
 def _diff(scope: Scope, console: Console) -> int:
-    from detlint.report.diff import render_diff
+    from detlint.report.diff import Patch
 
     before = lint(scope)
     after = fix(scope, before)
     console.clear_progress()
-    # As bytes, so that line ends pass unchanged.
-    console.out.write(render_diff(scope.workspace, console.out.palette).encode())
+    patch, out = Patch(scope.workspace), console.out
+    out.write(patch.as_text(out.palette) if out.is_terminal else patch.as_bytes())
+    if scope.workspace.originals and (folder := shown_path(patch.folder)) != ".":
+        console.tell("note", f"the patch names its files from {folder}")
     _tell_trouble(after, console)
     files = count(len(scope.workspace.originals), "file")
     console.err.write(
