@@ -1,10 +1,14 @@
-"""Every project in tests/cases gives the findings that its markers ask for, and no others."""
+"""Every project in tests/cases gives the findings that its markers ask for, and no others.
+
+The code in their help parses, and a project that runs still does after its fixes.
+"""
 
 import re
 from collections import Counter
 
 import pytest
 from casefile import Case, Site, all_cases
+from help_code import bad_code_in
 
 from detlint.base.finding import Finding, Place
 
@@ -21,7 +25,7 @@ def touches(finding, path):
 
 
 @each(CASES)
-def test_case(case, tmp_path):
+def test_case(case, tmp_path, fix_trial):
     case.write(tmp_path)
     findings = case.lint(tmp_path)
     problems = case.problems(findings)
@@ -31,6 +35,8 @@ def test_case(case, tmp_path):
         problems += [f"missed at low: {case.show(site)}" for site in sorted(case.low - low)]
         if [finding for finding in found if finding.confidence != "low"] != findings:
             problems.append("asking for low findings changed the others")
+    problems += [f"help is no code: {code}" for one in findings for code in bad_code_in(one.help)]
+    problems += fix_trial.harm_done(case.files, [one.fix for one in findings if one.fix])
     if problems:
         pytest.fail("\n".join([case.title, *problems]), pytrace=False)
     assert all(finding.message and finding.help for finding in findings)

@@ -2,6 +2,9 @@
 
 import pytest
 from casefile import Case
+from help_code import bad_code_in
+
+from detlint.catalog import load_catalog
 
 HEAD = """\
 import timm
@@ -70,3 +73,13 @@ def test_missing_eval(tmp_path, lines, call):
 )
 def test_long_code_is_not_cut(tmp_path, code, line, advice):
     assert helps(tmp_path, code, f"{LONG} = net", line) == {advice}
+
+
+def test_the_code_in_each_op_remedy_parses():
+    remedies = [one.remedy or "" for row in load_catalog().ops for one in (row, *row.older)]
+    assert [code for remedy in remedies for code in bad_code_in(remedy)] == []
+
+
+@pytest.mark.parametrize("code", ["get_model(a, b...", "models[.eval()", "long_na....eval()"])
+def test_the_harness_notices_code_that_was_cut(code):
+    assert bad_code_in(f"call `{code}` or `model.eval()`") == [code]

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+from casefile import Case
 from click.testing import CliRunner
 
 ROOT = Path(__file__).parent.parent
@@ -100,6 +101,16 @@ def test_a_page_has_every_part(page):
 @each_example("Bad")
 def test_a_bad_example_gives_its_rule(lint, code, example):
     assert lint(code, example) == (1, {code})
+
+
+@pytest.mark.parametrize("code", ["DET201", "DET203", "DET301", "DET302", "DET402", "DET503"])
+def test_fixes_keep_the_bad_examples_working(code, tmp_path, fix_trial):
+    (page,) = (page for page in PAGES if page.name.startswith(code))
+    for example in examples(page, "Bad"):
+        case = Case(code, frozenset({code}), files={"example.py": example.source})
+        case.write(tmp_path)
+        fixes = [finding.fix for finding in case.lint(tmp_path) if finding.fix]
+        assert fix_trial.harm_done(case.files, fixes) == []
 
 
 @each_example("Good")

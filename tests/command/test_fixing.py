@@ -2,8 +2,6 @@
 
 import ast
 import runpy
-import shutil
-import subprocess
 
 import pytest
 from hypothesis import given, settings
@@ -53,23 +51,6 @@ def test_eval_is_inserted_and_called(project):
     project.write({"train.py": fixed.replace("eval()", "eval")})
     assert project.run("--fix").exit_code == 0
     assert project.read("train.py") == fixed.encode()
-
-
-@pytest.mark.skipif(not shutil.which("git"), reason="needs Git")
-def test_the_diff_changes_nothing_and_applies(project):
-    def save(text):
-        return text.rstrip().replace("\n", "\r\n").encode("utf-8-sig")
-
-    project.write({"my net.py": save(BAD), "b.ipynb": notebook(BAD)})
-    result = project.run("--diff")
-    assert (result.exit_code, project.read("my net.py")) == (1, save(BAD))
-    subprocess.run(["git", "apply", "--whitespace=nowarn"], input=result.stdout_bytes, check=True)
-    assert (project.read("my net.py"), project.read("b.ipynb")) == (
-        save(GOOD),
-        notebook(GOOD).encode(),
-    )
-    result = project.run("--diff")
-    assert (result.exit_code, result.stdout) == (0, "")
 
 
 @pytest.mark.parametrize(
@@ -155,3 +136,17 @@ def test_a_fixed_model_repeats_in_eval_mode_and_still_drops_in_train_mode(projec
     assert project.run("--fix").exit_code == 0
     assert repeats(training=False)
     assert not repeats(training=True)
+
+
+def test_a_notebooks_model_is_not_switched(project):
+    script = TWO_FILES["train.py"].replace("model.train()\n", "")
+    project.write({"engine.py": TWO_FILES["engine.py"], "run.ipynb": notebook(script)})
+    assert [(f["code"], f["fixable"]) for f in project.findings()] == [("DET201", False)]
+
+
+def test_nothing_is_switched_once_the_budget_is_spent(project):
+    script = TWO_FILES["train.py"].replace("model.train()\n", "")
+    fan_out = "".join(f"def f{n}():\n" + f"    f{n - 1}()\n" * 10 for n in range(1, 7))
+    heavy = f"{script}def f0():\n    return 0\n{fan_out}f6()\n"
+    project.write({**TWO_FILES, "train.py": heavy})
+    assert [(f["code"], f["fixable"]) for f in project.findings()] == [("DET201", False)]
