@@ -78,7 +78,7 @@ class Nodes:
         for result in results:
             with contextlib.suppress(RuntimeError):  # some views refuse, once their base changes
                 node: Any = result.grad_fn
-                if node is not None and node._sequence_nr() >= self._number:
+                if hasattr(node, "_sequence_nr") and node._sequence_nr() >= self._number:
                     node.metadata.setdefault(_LABEL, self._made[-1])
 
     def running(self) -> Forward | None:

@@ -24,8 +24,6 @@ from .stack import NOWHERE, Site
 from .stream import Process, Stream
 from .trace import Entry
 
-_MAKE_NODES = (Kind.COMPUTE, Kind.VIEW)
-
 
 class Replica(NamedTuple):
     """What a thread takes over from the one that starts it."""
@@ -114,7 +112,7 @@ class Tracer(TorchDispatchMode):
                 self._after(operation, frame, before, args, kwargs, result)
             elif operation.kind is not Kind.IGNORE:
                 self._follow(operation, frame, args, result, carried)
-            if self._checker is not None and operation.kind in _MAKE_NODES:
+            if self._checker is not None and _may_make_node(operation):
                 self._checker.timeline.returned(tensors_in([result]), operation.in_place)
         except Exception as error:
             self._give_up(error)
@@ -252,6 +250,13 @@ class Tracer(TorchDispatchMode):
             checker.mark(tensors_in([result]), "array", site)
         elif not operation.selected:
             checker.mark(operation.outputs(args, {}, result)[0], "left-out", site)
+
+
+def _may_make_node(operation: Operation) -> bool:
+    # Gradients are off inside a custom `Function`, whose result still gets a node.
+    return operation.kind is Kind.COMPUTE or (
+        operation.kind is Kind.VIEW and torch.is_grad_enabled()
+    )
 
 
 def _tensors_of_batch(batch: Any) -> list[torch.Tensor]:
