@@ -189,7 +189,8 @@ def test_a_shuffling_loader_with_workers(project):
 
 def test_a_batch_is_traced_to_the_line_in_the_worker(project):
     finding = project.difference("""
-        import numpy
+        import numpy, time
+        started = time.time()  # what a worker makes is no timing
         class Noisy(torch.utils.data.Dataset):
             def __len__(self):
                 return 16

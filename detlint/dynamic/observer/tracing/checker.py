@@ -7,6 +7,7 @@ from types import FrameType
 from typing import Any, NamedTuple, Union
 
 from torch import Tensor
+from torch.utils.data import get_worker_info
 
 from .fingerprint import fingerprint
 from .marks import Marks, shares_memory
@@ -209,6 +210,7 @@ class Checker:
         if self._stack.initialises_weights(call.frame):
             return Difference("data", moment, details, Excuse.INITIAL_WEIGHTS)
         is_sample = moment.activity is not None or source in ("loader", "unordered-loader")
+        is_sample = is_sample or get_worker_info() is not None
         is_random = any(name in self._just_drawn for name in details["generators"])
         timing = not (is_sample or is_random) and self._stack.clock_in_use(call.frame)
         return Difference("data", moment, details, Excuse.TIMING if timing else None)
