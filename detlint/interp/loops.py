@@ -100,7 +100,7 @@ def _forget_counters(run: Run, assigned: list[str]) -> None:
     for name in assigned:
         values = [constant(leaf) for leaf in leaves(run.frame.cells.get(name, Unknown()))]
         if all(type(value) in (int, float) for value in values):
-            names.bind(run, name, Unknown(kind="plain", label=name))
+            names.bind(run, name, Unknown(kind="plain"))
 
 
 def _changed_since(run: Run, before: Path) -> bool:

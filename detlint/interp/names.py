@@ -59,7 +59,15 @@ def look_up(run: Run, frame: Frame, name: str) -> Value:
         scope = scope.parent
     if hasattr(builtins, name):
         return External(f"builtins.{name}")
-    return run.remembered.setdefault((frame.file.path, name), Unknown(label=name))
+    key = (frame.file.path, name)
+    if key not in run.remembered:
+        run.remembered[key] = Unknown(label=name if _comes_by_star(frame.file, name) else "")
+    return run.remembered[key]
+
+
+def _comes_by_star(file: SourceFile, name: str) -> bool:
+    """Whether a name without a value is one that another module declares, not a variable."""
+    return bool(file.binders(file.chunks, "*")) and not file.binders(file.chunks, name)
 
 
 def member(run: Run, scope: Frame, name: str) -> Value | None:
@@ -135,7 +143,7 @@ def _finish_variable(run: Run, scope: Frame, name: str, binders: list[Chunk]) ->
                 if run.project.triggers.may_switch_modes(chunk):
                     _run_quietly(run, scope, chunk)
     if any("global" in chunk.words for chunk in others):
-        scope.cells[name] = Unknown(label=name)
+        scope.cells[name] = Unknown()
 
 
 def _run_quietly(run: Run, scope: Frame, chunk: Chunk) -> None:
@@ -202,7 +210,7 @@ def _resolved(run: Run, value: Value) -> Value:
         return value
     if value not in run.remembered:
         # Stands in while an import cycle is being followed.
-        run.remembered[value] = Unknown(label=_bound_name(value.node))
+        run.remembered[value] = Unknown(label=value.node.name or value.node.module)
         run.remembered[value] = _import(run, value.file, value.node) or run.remembered[value]
     return run.remembered[value]
 

@@ -36,8 +36,6 @@ def execute(run: Run, block: list[ir.Stmt]) -> None:
 
 def assign(run: Run, target: ir.Expr, value: Value, site: Site) -> None:
     if isinstance(target, ir.Name):
-        if isinstance(value, Unknown) and not value.label:
-            value.label = target.id
         names.bind(run, target.id, value)
     elif isinstance(target, ir.Attribute):
         owner = expressions.evaluate(run, target.value)

@@ -83,8 +83,12 @@ class Holder(Value):
 class Unknown(Holder):
     """A value that the source does not determine, with whatever is known about it."""
 
-    # The name that it goes by.
+    # The parameter, attribute or key that it came by. Never a variable, whose name is no evidence.
     label = ""
+    # The function that gave it, if that was not followed.
+    returned_by = ""
+    # It has had a call of `train()`, as models and trainers do.
+    was_switched = False
     kind: Literal["tensor", "array", "plain"] | None = None
     dtype: str | None = None
     device: str | None = None

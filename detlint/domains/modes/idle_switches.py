@@ -9,7 +9,7 @@ from detlint.domains.modes.switching import submodules
 from detlint.interp.domain import Domain
 from detlint.interp.run import Run
 from detlint.state.sites import Site
-from detlint.state.values import FALSE, TRUE, Holder, Value, leaves
+from detlint.state.values import FALSE, TRUE, Holder, Unknown, Value, leaves
 from detlint.syntax import ir
 
 
@@ -30,6 +30,9 @@ def _note(run: Run, owner: Value, node: ir.Attribute, assigned: Value | None, si
     if assigned is not None and (run.selecting or run.frame.short_name in ("train", "eval")):
         return
     for model in leaves(owner):
+        if isinstance(model, Unknown) and not model.label and not model.sources:
+            # Only a model has an `eval` that is worth naming for its effect.
+            model.was_switched |= node.name == "eval"
         if isinstance(model, Holder) and switching.may_be_model(run, model):
             found = layers.mode_layers(run, model) if assigned else []
             places = site, site.at(node), site.at(node.value)

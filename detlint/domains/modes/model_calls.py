@@ -45,6 +45,7 @@ _RECEIVER = re.compile(r"(.+?)\.\w+\(")
 
 # The key under which a list of parameters remembers its model.
 OWNER = "<owner>"
+_LOAD = "torch.load"
 
 
 class ModelCalls(Domain):
@@ -68,6 +69,9 @@ class ModelCalls(Domain):
         return None
 
     def call_object(self, callee: Value, arguments: Arguments, site: Site) -> Value | None:
+        if isinstance(callee, Unknown) and callee.returned_by == _LOAD and arguments.values():
+            # What is loaded whole and then called is no table of weights.
+            callee.is_module, callee.kind = True, None
         if isinstance(callee, Unknown) and not callee.is_module:
             if not guesses.named(self.run, "forward", callee.label):
                 # It may be a method, which has its object.

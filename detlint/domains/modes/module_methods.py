@@ -110,6 +110,8 @@ def _train(run: Run, module: Holder, arguments: Arguments, call: LibraryCall) ->
     flag = next(iter(arguments.values()), TRUE)
     if not module.is_module and not switching.may_be_model(run, module):
         call_unseen(run, "train", arguments, call.site)
+    if isinstance(module, Unknown) and not module.label:
+        module.was_switched = True
     switching.switch(run, module, flag, call.site)
     return module
 

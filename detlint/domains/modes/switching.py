@@ -103,16 +103,24 @@ class Modes(Domain):
         escape(self.run, values, callee)
 
 
-def is_model_name(run: Run, name: str) -> bool:
-    return run.catalog.suggests("model", name) and not run.catalog.suggests("not-a-model", name)
+def _has_a_models_name(run: Run, value: Unknown) -> bool:
+    if value.label and guesses.named(run, "model", value.label):
+        return not guesses.named(run, "not-a-model", value.label)
+    # As in `build_model`, but not in `get_model_name`.
+    maker = value.returned_by.rpartition(".")[2]
+    return (
+        bool(maker)
+        and guesses.named(run, "model-maker", maker)
+        and guesses.named(run, "model", maker.rpartition("_")[2])
+    )
 
 
 def may_be_model(run: Run, value: Value) -> bool:
     if not isinstance(value, Unknown):
         return isinstance(value, Instance) and value.is_module
-    if value.is_module or value.candidates:
+    if value.is_module or value.candidates or value.was_switched:
         return True
-    return value.kind is None and not value.sources and is_model_name(run, value.label)
+    return value.kind is None and not value.sources and _has_a_models_name(run, value)
 
 
 def current_mode(module: Holder) -> Value:

@@ -58,7 +58,7 @@ def result_of(run: Run, entry: Result, call: LibraryCall) -> Value:
     values = call.arguments.values()
     first = as_unknown(values[0] if values else Const(None))
     if entry.kind == "unknown":
-        return derived(values, site=call.site)
+        return derived(values, site=call.site, returned_by=call.name)
     result = derived([] if "shape" in call.roles else values, kind=entry.kind, site=call.site)
     if entry.view or (call.has_receiver and len(tensors_among(values)) == 1):
         result.converted_from = first.origin
@@ -93,6 +93,7 @@ def result_of(run: Run, entry: Result, call: LibraryCall) -> Value:
         # The receiver may yet turn out to be a model, which these methods return as it is.
         result.cells, result.label, result.owner = first.cells, first.label, first.owner
         result.site, result.is_given = first.site, first.is_given
+        result.returned_by = first.returned_by
     return _with_indices(run, result) if entry.with_indices else result
 
 
