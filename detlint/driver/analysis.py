@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from detlint.base.cache import Cache, Row, digest_of
 from detlint.base.finding import Finding
 from detlint.base.request import Progress
+from detlint.base.serial import decode, encode
 from detlint.catalog import load_catalog
 from detlint.checks.unreadable_file import unreadable
 from detlint.driver.planner import Planner
@@ -51,7 +52,7 @@ class Pipeline:
         try:
             with self._pool:
                 encoded = self._index_files()
-                indexes = {path: FileIndex.decode(encoded[path]) for path in self._digests}
+                indexes = {path: decode(FileIndex, encoded[path]) for path in self._digests}
                 survey = Survey(indexes, self._setting.root.name, self._catalog)
                 effects = survey.import_effects()
                 self._pool.share((dict(self._digests), encoded, effects, survey.search_paths))
@@ -81,7 +82,7 @@ class Pipeline:
         tasks = [Task("index", "", missing[start : start + _FILES_PER_TASK]) for start in starts]
         for path, text in self._pool.run(tasks, "Reading"):
             self.is_sound &= text is not None
-            encoded[path] = text or FileIndex(error=(_CRASHED, 1, 1)).encode()
+            encoded[path] = text or encode(FileIndex(error=(_CRASHED, 1, 1)))
             if text is not None:
                 self.rows.append(Row(path, "index", self._digests[path], text))
         return encoded
@@ -100,9 +101,9 @@ class Pipeline:
                 self.is_sound = False
                 results[entry] = EntryResult([unanalysed(entry.path, _CRASHED)])
                 continue
-            results[entry] = EntryResult.decode(text)
+            results[entry] = decode(EntryResult, text)
             if self.is_sound:
-                value = self._inputs(results[entry]) + text
+                value = f"{self._inputs(results[entry])} {text}"
                 self.rows.append(Row(entry.path, json.dumps(entry), self._tag, value))
         self.rows += self._pool.take_rows()
         return results
@@ -115,8 +116,8 @@ class Pipeline:
         value = self._cache.get(entry.path, json.dumps(entry), self._tag)
         if value is None:
             return None
-        inputs, brace, rest = value.partition("{")
-        result = EntryResult.decode(brace + rest)
+        inputs, _, text = value.partition(" ")
+        result = decode(EntryResult, text)
         return result if self._inputs(result) == inputs else None
 
 

@@ -5,14 +5,17 @@ from __future__ import annotations
 import json
 import os
 import time
+from typing import TYPE_CHECKING
 
 from detlint.base.cache import Cache, Row, cache_file_in, digest_of
 from detlint.base.errors import UnreadableSourceError
 from detlint.base.finding import Finding
 from detlint.base.request import Progress, Request
-from detlint.base.serial import finding_from_json, finding_to_json
-from detlint.driver.results import Program
+from detlint.base.serial import decode, encode
 from detlint.index.setting import Setting
+
+if TYPE_CHECKING:
+    from detlint.driver.results import Program
 
 # A file may change again within the same tick of a coarse clock, so a fresh stamp is not trusted.
 _SETTLING_NANOSECONDS = 2_000_000_000
@@ -59,7 +62,7 @@ def _analyse(
     rows = [] if stamps == known else [Row("", "stamps", "", json.dumps(stamps))]
     programs: list[Program] = []
     if not needs_programs and (cached := cache.get("", key, tag)) is not None:
-        findings = [finding_from_json(fields) for fields in json.loads(cached)]
+        findings = decode(list[Finding], cached)
     else:
         from detlint.driver.analysis import Pipeline
 
@@ -67,7 +70,7 @@ def _analyse(
         findings, programs = pipeline.run(), pipeline.programs
         rows += pipeline.rows
         if pipeline.is_sound:
-            rows.append(Row("", key, tag, json.dumps([finding_to_json(f) for f in findings])))
+            rows.append(Row("", key, tag, encode(findings)))
     if rows:
         cache.save(rows, [path for path, (_, old) in known.items() if digests.get(path) != old])
     cache.close()

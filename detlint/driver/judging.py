@@ -13,7 +13,7 @@ from detlint.checks import unported
 from detlint.checks.check import Check, check
 from detlint.domains.registry import DOMAINS
 from detlint.driver.quoting import as_finding, place_of
-from detlint.driver.results import EntryResult, Observation, unanalysed
+from detlint.driver.results import EntryResult, Observation, Seed, Setup, SwitchState, unanalysed
 from detlint.facts.entry import (
     DeterminismRequested,
     EntryFacts,
@@ -54,7 +54,7 @@ def analyse_entry(project: Project, entry: Entry) -> EntryResult:
         dict(facts.of(Reached)),
         switches_given_model=bool(facts.of(LeftInEval)),
         is_deterministic=bool(facts.of(DeterminismRequested)),
-        summary=_summary(project, facts) if entry.is_program else {},
+        setup=_setup(project, facts) if entry.is_program else Setup(),
     )
 
 
@@ -78,13 +78,10 @@ def _observe(project: Project, facts: Facts) -> Iterator[Observation]:
             yield Observation(finding, fault.standing, one.hinge, rivalry, one.is_local)
 
 
-def _summary(project: Project, facts: Facts) -> dict[str, Any]:
-    def row(fact: Seeded | FinalSwitch) -> dict[str, Any]:
-        fields = fact._asdict() | {"place": place_of(project, fact.span)}
-        del fields["span"]
-        return fields
-
-    return {
-        "seeds": [row(fact) for fact in facts.of(Seeded)],
-        "switches": [row(fact) for fact in facts.of(FinalSwitch)],
-    }
+def _setup(project: Project, facts: Facts) -> Setup:
+    seeds = (Seed(one.generators, place_of(project, one.span)) for one in facts.of(Seeded))
+    switches = (
+        SwitchState(s.name, s.title, s.purpose, s.state, s.always, place_of(project, s.span))
+        for s in facts.of(FinalSwitch)
+    )
+    return Setup(tuple(seeds), tuple(switches))

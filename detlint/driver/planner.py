@@ -62,7 +62,7 @@ class Planner:
                         and function_id(finding.place.path, finding.scope) in result.reached
                     )
                 ]
-                found.append(Program(path, result.summary, own))
+                found.append(Program(path, result.setup, own))
         return found
 
     def _plant_seeds(self) -> None:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from detlint.base.finding import Finding
-from detlint.base.serial import finding_from_json, finding_to_json
+from detlint.base.finding import Finding, Place
 from detlint.checks.check import Hinge, Standing
 from detlint.checks.unreadable_file import unreadable
 
@@ -28,11 +26,33 @@ def unanalysed(path: str, reason: str, line: int = 1, column: int = 1) -> Observ
     return Observation(finding, Standing(is_final=True), Hinge.NOTHING, finding.code, False)
 
 
+class Seed(NamedTuple):
+    generators: tuple[str, ...]
+    place: Place
+
+
+class SwitchState(NamedTuple):
+    name: str
+    title: str
+    purpose: str
+    state: str
+    # It has this state on every path through the program.
+    always: bool
+    place: Place
+
+
+class Setup(NamedTuple):
+    """What a program does in order to repeat, for `--summary`."""
+
+    seeds: tuple[Seed, ...] = ()
+    switches: tuple[SwitchState, ...] = ()
+
+
 class Program(NamedTuple):
     """A script or notebook, with the findings that its own run comes to."""
 
     path: str
-    summary: dict[str, Any]
+    setup: Setup
     findings: list[Finding]
 
 
@@ -46,19 +66,5 @@ class EntryResult:
     switches_given_model: bool = False
     # For a program: whether it turns deterministic mode on.
     is_deterministic: bool = False
-    # For a program: its seeds and switches, for `--summary`.
-    summary: dict[str, Any] = field(default_factory=dict)
-
-    def encode(self) -> str:
-        observations = [[finding_to_json(o.finding), *o[1:]] for o in self.observations]
-        return json.dumps({**vars(self), "observations": observations}, separators=(",", ":"))
-
-    @classmethod
-    def decode(cls, text: str) -> EntryResult:
-        fields: dict[str, Any] = json.loads(text)
-        rows = fields.pop("observations")
-        observations = [
-            Observation(finding_from_json(finding), Standing(*standing), Hinge(hinge), *rest)
-            for finding, standing, hinge, *rest in rows
-        ]
-        return cls(observations, **fields)
+    # For a program: its seeds and switches.
+    setup: Setup = field(default_factory=Setup)

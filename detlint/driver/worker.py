@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from detlint.base.cache import Row
 from detlint.base.errors import UnreadableSourceError
+from detlint.base.serial import encode
 from detlint.catalog import load_catalog
 from detlint.driver.judging import analyse_entry
 from detlint.driver.results import EntryResult, unanalysed
@@ -65,10 +66,10 @@ class Worker:
         if shared is not None:
             self._project = Project(self._setting, self._triggers, *shared)
         if action == "index":
-            return [_index(self._setting, path, self._triggers).encode() for path in items], []
+            return [encode(_index(self._setting, path, self._triggers)) for path in items], []
         project = self._project
         assert project is not None
-        answers = [_analyse(project, entry).encode() for entry in items]
+        answers = [encode(_analyse(project, entry)) for entry in items]
         rows, project.new_rows = project.new_rows, []
         if project.loaded_characters > _MOST_LOADED_CHARACTERS:
             project.forget_summaries()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -44,13 +43,3 @@ class FileIndex:
             return self.seeds
         leaves = (c for _, c in self.units() if not c.members and c.kind != "import")
         return {chunk.start: Interest.BY_DEFAULT for chunk in leaves}
-
-    def encode(self) -> str:
-        fields = {**vars(self), "chunks": [chunk.as_json() for chunk in self.chunks]}
-        return json.dumps({**fields, "seeds": list(self.seeds.items())}, separators=(",", ":"))
-
-    @classmethod
-    def decode(cls, text: str) -> FileIndex:
-        fields = json.loads(text)
-        fields["chunks"] = [Chunk.from_json(chunk) for chunk in fields["chunks"]]
-        return cls(**{**fields, "seeds": dict(fields["seeds"])})

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from detlint.base.cache import Cache, Row
 from detlint.base.errors import UnreadableSourceError
+from detlint.base.serial import decode, encode
 from detlint.index.file_index import FileIndex
 from detlint.index.layout import Layout, stem_of
 from detlint.index.setting import Setting
@@ -64,7 +65,7 @@ class SourceFile:
         key, digest = f"summary {chunk.start}", project.digests[self.path]
         try:
             if (cached := project.cache.get(self.path, key, digest)) is not None:
-                return ir.decode(cached)
+                return decode(list[ir.Stmt], cached)
         except RecursionError:
             pass
         try:
@@ -74,7 +75,7 @@ class SourceFile:
             return []
         try:
             if project.cache.is_open:
-                project.new_rows.append(Row(self.path, key, digest, ir.encode(summary)))
+                project.new_rows.append(Row(self.path, key, digest, encode(summary)))
         except RecursionError:
             # Too deep for JSON, so it is parsed anew each time.
             pass
@@ -110,7 +111,7 @@ class Project:
     def file(self, path: str) -> SourceFile:
         self.used.add(path)
         if path not in self._files:
-            self._files[path] = SourceFile(self, path, FileIndex.decode(self._indexes[path]))
+            self._files[path] = SourceFile(self, path, decode(FileIndex, self._indexes[path]))
         return self._files[path]
 
     def module_file(self, stem: str) -> SourceFile | None:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Literal
 
 from detlint.base.finding import Place
 from detlint.driver.engine import find_programs
-from detlint.driver.results import Program
+from detlint.driver.results import Program, Seed, SwitchState
 from detlint.pipeline.analysis import find, rebased, request_for
 from detlint.pipeline.diagnostic import Diagnostic, diagnose
 from detlint.pipeline.identity import UNREADABLE_FILE
@@ -17,21 +16,6 @@ from detlint.pipeline.scope import Scope
 from detlint.pipeline.selection import is_shown, unsuppressed
 from detlint.pipeline.workspace import Workspace
 from detlint.source.files import shown_path
-
-
-class Seed(NamedTuple):
-    generators: Sequence[str]
-    place: Place
-
-
-class SwitchState(NamedTuple):
-    name: str
-    title: str
-    purpose: str
-    state: str
-    # It has this state on every path through the program.
-    always: bool
-    place: Place
 
 
 @dataclass(frozen=True)
@@ -72,18 +56,15 @@ def summarize(scope: Scope) -> tuple[list[ProgramSummary], Outcome]:
 def _summary(prefix: str, program: Program, workspace: Workspace) -> ProgramSummary:
     """`prefix` leads from the workspace to the program's project. Its findings have it already."""
 
-    def locate(fields: list[Any]) -> Place:
-        place = Place(prefix + fields[0], *fields[1:])
+    def locate(place: Place) -> Place:
+        place = place._replace(path=prefix + place.path)
         source = workspace.source(place.path)
         shown = shown_path(workspace.base / place.path)
         return (source.locate(place) if source else place)._replace(path=shown)
 
-    def rows(key: str) -> list[dict[str, Any]]:
-        return [row | {"place": locate(row["place"])} for row in program.summary.get(key, ())]
-
     return ProgramSummary(
         shown_path(workspace.base / (prefix + program.path)),
-        [Seed(**row) for row in rows("seeds")],
-        [SwitchState(**row) for row in rows("switches")],
+        [seed._replace(place=locate(seed.place)) for seed in program.setup.seeds],
+        [switch._replace(place=locate(switch.place)) for switch in program.setup.switches],
         diagnose(program.findings, workspace),
     )

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from detlint.pipeline.summary import ProgramSummary, SwitchState
+from detlint.driver.results import SwitchState
+from detlint.pipeline.summary import ProgramSummary
 from detlint.report.json import VERSION, finding_fields, start_fields
 from detlint.report.text import Palette, as_json, count, printable, where
 

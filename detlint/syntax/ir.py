@@ -6,9 +6,7 @@ alone, so it can be cached.
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass
-from typing import Any
 
 Literal = bool | int | float | str | None
 
@@ -278,27 +276,3 @@ class Try(Stmt):
     handlers: list[list[Stmt]]
     orelse: list[Stmt]
     final: list[Stmt]
-
-
-_NODES = {
-    name: kind for name, kind in globals().items() if isinstance(kind, type) and Node in kind.mro()
-}
-
-
-def _as_object(node: Any) -> dict[str, list[Any]]:
-    return {type(node).__name__: [getattr(node, field) for field in node.__match_args__]}
-
-
-def _as_node(encoded: dict[str, list[Any]]) -> Node:
-    ((kind, fields),) = encoded.items()
-    node: Node = _NODES[kind](*fields)
-    return node
-
-
-def encode(statements: list[Stmt]) -> str:
-    return json.dumps(statements, default=_as_object, separators=(",", ":"), check_circular=False)
-
-
-def decode(text: str) -> list[Stmt]:
-    statements: list[Stmt] = json.loads(text, object_hook=_as_node)
-    return statements

@@ -9,7 +9,6 @@ import re
 from bisect import bisect_left
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import Any
 
 from detlint.syntax.masking import mask
 from detlint.syntax.words import (
@@ -50,16 +49,6 @@ class Chunk:
 
     def mentions(self, name: str) -> bool:
         return not self.words.isdisjoint(spellings_of(name))
-
-    def as_json(self) -> list[Any]:
-        fields = [self.kind, self.name, self.start, self.end, self.spelt, self.binds]
-        return [*fields, self.decorated, [member.as_json() for member in self.members]]
-
-    @classmethod
-    def from_json(cls, fields: list[Any]) -> Chunk:
-        chunk = cls(*fields)
-        chunk.members = [cls.from_json(member) for member in fields[-1]]
-        return chunk
 
 
 def spellings_of(name: str) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ from random_source import random_source
 from syntax_oracles import Reference, all_faults, lazy_faults, outline_faults, position_faults
 
 from detlint.base.errors import UnreadableSourceError
+from detlint.base.serial import decode, encode
 from detlint.syntax import ir
 from detlint.syntax.masking import mask
 from detlint.syntax.outline import Outliner
@@ -32,7 +33,7 @@ def test_random_modules(first_seed):
         assert outline_faults(reference) == [], seed
         assert lazy_faults(text, whole) == [], seed
         assert position_faults(reference, whole) == [], seed
-        assert ir.decode(ir.encode(whole)) == whole, seed
+        assert decode(list[ir.Stmt], encode(whole)) == whole, seed
 
 
 def test_the_quick_syntax_check_agrees_with_a_full_parse_of_cut_modules():

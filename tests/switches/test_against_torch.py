@@ -140,6 +140,6 @@ def test_the_summary_holds_the_state_that_torch_ends_in(statements):
             "cudnn.benchmark": "on" if torch.backends.cudnn.benchmark else "off",
         }
     program = analyse(lines)
-    found = {row["name"]: row["state"] for row in program.summary["switches"]}
+    found = {switch.name: switch.state for switch in program.setup.switches}
     assert dict.fromkeys(real, "off") | found == real
     assert program.findings == []
