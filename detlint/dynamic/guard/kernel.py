@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import signal
 import struct
@@ -20,6 +19,10 @@ Argument = int | str | bytes | None
 
 
 def _call(purpose: str, function: str, *arguments: Argument) -> int:
+    try:
+        import ctypes
+    except ImportError:
+        raise OSError("detlint's Python was built without ctypes") from None
     encoded = [os.fsencode(each) if isinstance(each, str) else each for each in arguments]
     words = [ctypes.c_long(each) if isinstance(each, int) else each for each in encoded]
     result: int = getattr(ctypes.CDLL(None, use_errno=True), function)(*words)

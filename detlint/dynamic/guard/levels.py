@@ -9,7 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from detlint.dynamic.guard import landlock, namespace
-from detlint.dynamic.guard.mounts import IN_MEMORY, Mounts
+from detlint.dynamic.guard.layout import SHARED_MEMORY
+from detlint.dynamic.guard.mounts import IN_MEMORY, Mounts, is_within
 from detlint.dynamic.guard.request import LEVELS, VARIABLE, GuardRequest
 
 _MOST_NAMED_PATHS = 200
@@ -35,6 +36,8 @@ def enter(
     capped = [f"{VARIABLE}={request.levels[0]}"] if request.levels[0] != LEVELS[0] else []
     why = "; ".join(dict.fromkeys([*capped, *refusals]))
     if level == "landlock":
+        if is_within(request.project, SHARED_MEMORY):
+            raise OSError(f"Landlock cannot guard a project in {SHARED_MEMORY}")
         writable = (*request.keep, request.redirected)
         landlock.enter(writable, is_offline=request.is_offline, abi=landlock.version())
         notice = (
@@ -55,7 +58,7 @@ def _enter_namespace(request: GuardRequest, command: Sequence[str]) -> Entered:
     on_memory = _on_memory(request)
     named = list(dict.fromkeys(_named_paths(command, os.environ)))[:_MOST_NAMED_PATHS]
     obstacle, memory_limit = namespace.enter(request, named)
-    notice = "detlint: guard: namespace. All writes go to a scratch folder. The network is "
+    notice = "detlint: guard: namespace. Writes go to a scratch folder. The network is "
     notice += "off." if request.is_offline else "open."
     if memory_limit is not None:
         on_memory = (
@@ -64,7 +67,7 @@ def _enter_namespace(request: GuardRequest, command: Sequence[str]) -> Entered:
         )
     if obstacle is None:
         return Entered(notice + on_memory, {}, {})
-    notice += f"{on_memory} Since {obstacle}, only Python can write everywhere."
+    notice += f"{on_memory} Since {obstacle}, writes that do not come from Python may fail."
     return _redirecting(notice, request, block_outside=False)
 
 

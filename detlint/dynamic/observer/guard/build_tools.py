@@ -13,10 +13,11 @@ from typing import Any
 from .patching import after_import
 from .system_calls import SystemCalls
 
-# With any target before the name, and any version after it.
 _BUILD_TOOL = re.compile(
-    r"(.+-)?(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|ld|as|nvcc|hipcc|ninja|ptxas|cuobjdump|nvdisasm"
-    r"|ldconfig|objdump|which|uname|nvidia-smi)(-[\w.]+)?"
+    r"(\w+-(apple|conda|linux|pc|unknown)[\w.-]*-)?"
+    r"(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|ld|as|nvcc|hipcc|ninja|ptxas|cuobjdump|nvdisasm"
+    r"|ldconfig|objdump|which|uname|nvidia-smi)"
+    r"(-[\d.]+|-blackwell)?"
 )
 
 
