@@ -50,9 +50,12 @@ class Family:
         if self.status == 0:
             # Helpers, such as a logger's uploader, may be finishing their work.
             wait_while(self._observed_processes)
-        for request in dict.fromkeys([first, signal.SIGTERM]):
-            self._signal(request)
-            wait_while(self._is_at_work)
+        # Only the command's group, as from a terminal: a launcher passes it on to its ranks, and
+        # a second one would break into their clean-up.
+        if first == signal.SIGINT and _signal_group(self._leader, first):
+            wait_while(lambda: self._is_at_work() and _signal_group(self._leader, 0))
+        self._signal(signal.SIGTERM)
+        wait_while(self._is_at_work)
         # Again and again, since a process may start another just before it dies.
         wait_while(lambda: self._signal(signal.SIGKILL), patient=True)
 
@@ -63,12 +66,8 @@ class Family:
     def _signal(self, number: int) -> bool:
         """Returns whether any process may be left."""
         self.reap()
-        was_sent = False
-        for group in self._groups() - {os.getpgrp()}:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(group, number)
-                was_sent = True
-        return was_sent or self.status is None
+        reached = [_signal_group(group, number) for group in self._groups() - {os.getpgrp()}]
+        return any(reached) or self.status is None
 
     def _groups(self) -> set[int]:
         if self._adopts_orphans:
@@ -81,6 +80,14 @@ class Family:
 
     def _observed_processes(self) -> list[int]:
         return [writer_of(path) for path in self._records.glob("*") if _is_locked(path)]
+
+
+def _signal_group(group: int, number: int) -> bool:
+    try:
+        os.killpg(group, number)
+    except (ProcessLookupError, PermissionError):
+        return False
+    return True
 
 
 def _descendant_groups() -> set[int]:

@@ -28,7 +28,7 @@ if __name__ == "__main__":
         os.setsid()
         if os.fork() == 0:
             os.closerange(3, 1024)
-            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            signal.signal(signal.SIGINT, lambda *_: os.write(2, b"not in the foreground"))
             signal.pause()
         os._exit(0)
     os.wait()
@@ -138,6 +138,7 @@ def test_ctrl_c_is_status_130_with_the_report_so_far(session, mode):
     assert MODES[mode][1] in session.read("out")
     assert "identical" not in session.read("out")
     assert "interrupted" in session.read("err") and "Traceback" not in session.read("err")
+    assert "not in the foreground" not in session.read("err")
     assert (session.processes(), os.listdir(session.tmp)) == ({}, [])
 
 

@@ -103,24 +103,20 @@ class _Comparison:
         run.folder.mkdir()
         label = f"Run {number} of {self.settings.runs}"
         total = first.operations if first else 0
-        stopping = run.folder / "stopping"
 
         def on_record(record: Record) -> bool:
             stop = run.receive(record)
             if self.progress and record["kind"] == "progress":
                 self.progress(label, run.operations_so_far, total)
-            if stop:
-                stopping.touch()
             return stop
 
         if self.progress:
             self.progress(label, 0, total)
         with self.stdin.for_run() as stdin:
-            plan = self._plan(run, first) | {"stopping": str(stopping)}
             launch = Launch(
                 self.options,
                 "tracing.arming",
-                plan,
+                self._plan(run, first),
                 guard=self.guard,
                 stdin=stdin,
                 environment=_NO_COMPILATION,

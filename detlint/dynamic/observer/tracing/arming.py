@@ -54,7 +54,6 @@ def arm(plan: dict[str, Any], recorder: Recorder) -> None:
     os.register_at_fork(after_in_child=restart_in_child)
     _note_batches()
     _announce_compilation(recorder)
-    _hide_errors_once_stopping(plan["stopping"])
 
 
 @contextlib.contextmanager
@@ -110,14 +109,3 @@ def _announce_compilation(recorder: Recorder) -> None:
         return original(*args, **kwargs)
 
     torch.compile = compile
-
-
-def _hide_errors_once_stopping(marker: str) -> None:
-    """torchrun answers detlint's request to stop with a traceback."""
-    show = sys.excepthook
-
-    def show_unless_stopping(*error: Any) -> None:
-        if not os.path.exists(marker):
-            show(*error)
-
-    sys.excepthook = show_unless_stopping
