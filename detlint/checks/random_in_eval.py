@@ -11,8 +11,8 @@ from detlint.checks.story import finding_at, last_call, says_it_is_deliberate, s
 from detlint.checks.unported import Observation
 from detlint.domains.common.surroundings import guards_text, statement_text
 from detlint.domains.common.tags import spelt
+from detlint.domains.dropout.evaluation_data import EvaluationData, EvaluationSets
 from detlint.domains.dropout.masks import EvalDraw, Masks
-from detlint.domains.generators.data_sets import DataSets, EvaluationData
 from detlint.index.layout import in_test_location
 from detlint.interp.run import Run
 from detlint.state.objects import Frame
@@ -32,7 +32,7 @@ def check(run: Run) -> Iterator[Observation]:
                 # The guard of a dropout layer may belong where it is used, so ask for those places.
                 doubtful = replace(observation.finding, confidence="low")
                 yield observation._replace(finding=doubtful, is_open=True)
-    for data in run.domain(DataSets).evaluation_data:
+    for data in run.domain(EvaluationSets).evaluation_data:
         yield _observe_data(run, data)
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from detlint.domains.dropout.dropout_calls import DropoutCalls
 from detlint.domains.dropout.dropout_layers import DropoutLayers
+from detlint.domains.dropout.evaluation_data import EvaluationSets
+from detlint.domains.dropout.fresh_layers import FreshLayers
 from detlint.domains.dropout.masks import Masks
 from detlint.domains.generators.data_sets import DataSets
 from detlint.domains.generators.entropy import FreshSeeds
@@ -36,6 +38,8 @@ from detlint.domains.switches.switch_state import Switches
 from detlint.interp.domain import Domain
 
 DOMAINS: tuple[type[Domain], ...] = (
+    # It listens to calls that the next ones answer.
+    FreshLayers,
     # These give library calls their results. One that answers hides the call from the rest.
     ModuleMethods,
     Autograd,
@@ -59,6 +63,7 @@ DOMAINS: tuple[type[Domain], ...] = (
     BuiltModels,
     DataSets,
     DropoutLayers,
+    EvaluationSets,
     FreshSeeds,
     Environment,
     Generators,

@@ -1,51 +1,33 @@
-"""Follows data sets into their loaders, and finds those that are for evaluation and yet random."""
+"""Follows data sets into their loaders."""
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from detlint.catalog.schema_randomness import DataSet, Loader, Transform
 from detlint.domains.common import conditions
 from detlint.domains.common.journal import journal
-from detlint.domains.common.surroundings import target_text
 from detlint.domains.common.tags import as_library_call, spelt
 from detlint.domains.generators.options import Options
 from detlint.domains.generators.samples import Fetch, Pipelines, RandomTransform, Step
 from detlint.domains.generators.seeding import Drawing, Generators, drawing, draws_of
-from detlint.interp import definitions, instances
 from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
-from detlint.state.objects import Frame, Instance
+from detlint.state.objects import Frame
 from detlint.state.sites import Site
 from detlint.state.values import (
     Arguments,
     Collection,
-    Const,
     Unknown,
     Value,
     cases,
     constant,
-    contents,
     leaves,
 )
 from detlint.syntax import ir
 
-_KEY_OR_KEYWORD = re.compile(r"""(?:["'](\w+)["']\s*:|(\w+)\s*=)\s*$""")
-_LAST_WORD = re.compile(r"(\w+)\W*$")
 _READERS = ("builtins.iter", "builtins.enumerate", "builtins.list", "builtins.zip")
-
-
-class EvaluationData(NamedTuple):
-    value: Value
-    site: Site
-    stack: tuple[Frame, ...]
-    name: str
-    steps: list[Step]
-    # It is one of the parts that a data set is split into.
-    is_part: bool
 
 
 @dataclass
@@ -63,12 +45,9 @@ class _Unread:
 
 
 class DataSets(Domain):
-    expressions = (ir.Call,)
-
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self.evaluation_data: list[EvaluationData] = []
-        self._pipelines = Pipelines()
+        self.pipelines = Pipelines()
         self._loaders: dict[Value, _Unread] = {}
         self._fetch: Fetch | None = None
 
@@ -87,7 +66,7 @@ class DataSets(Domain):
             if isinstance(entry, Transform):
                 self._note_transform(entry, call, result)
             elif isinstance(entry, DataSet):
-                self._note_data_set(entry, call, result)
+                self.pipelines.parts[result] = call.arguments.values()
             elif isinstance(entry, Loader) and run.entry.is_program and not run.is_quiet:
                 self._note_loader(entry, call, result)
         if fetch is not None and journal(run) is fetch.journal:
@@ -99,24 +78,8 @@ class DataSets(Domain):
     ) -> None:
         call = as_library_call(self.run, receiver, name, arguments, site)
         if call is not None and isinstance(receiver, Unknown):
-            for entry in self.run.catalog.find(DataSet, call.name):
-                self._note_data_set(entry, call, result)
-
-    def assigning(self, owner: Value, target: ir.Attribute, value: Value, site: Site) -> None:
-        name = target.name
-        if self.evaluation_data and "transform" in name and owner is not self.run.frame.receiver:
-            # As in `val_set.dataset.transform = plain`.
-            self.evaluation_data.clear()
-
-    def evaluated(self, node: ir.Expr, result: Value) -> None:
-        if type(result) is not Instance or result.cls is None or result.is_module:
-            return
-        run = self.run
-        if result.site.start != node.start or run.is_quiet or not self._pipelines.random:
-            return
-        if definitions.find_member(run, result.cls, "__getitem__") is not None:
-            instances.materialize(run, result)
-            self._check_purpose(result, result.site, dict(result.cells), is_part=False)
+            if self.run.catalog.find(DataSet, call.name):
+                self.pipelines.parts[result] = call.arguments.values()
 
     def _note_transform(self, entry: Transform, call: LibraryCall, result: Value) -> None:
         run = self.run
@@ -128,54 +91,15 @@ class DataSets(Domain):
             # `if self.transform is not None` then has one outcome.
             result.kind, result.truth = "plain", True
         if not entry.generator:
-            self._pipelines.parts[result] = call.arguments.values()
+            self.pipelines.parts[result] = call.arguments.values()
         elif entry in conditions.matching(run, Transform, call):
             draw = Drawing(
                 entry.generator, "augmentation", call.name, spelt(call), call.site, (*run.stack,)
             )
-            self._pipelines.random[result] = RandomTransform(draw, dict(run.assumed))
+            self.pipelines.random[result] = RandomTransform(draw, dict(run.assumed))
 
-    def _note_data_set(self, entry: DataSet, call: LibraryCall, result: Value) -> None:
-        given = call.arguments.values()
-        self._pipelines.parts[result] = given
-        if entry.shape == "union":
-            # Test data that is joined to other data is being trained on.
-            joined = set(contents(given))
-            self.evaluation_data = [one for one in self.evaluation_data if one.value not in joined]
-        elif not self.run.is_quiet:
-            settings = dict(call.arguments.keywords)
-            folder = None if call.has_receiver or "train" in settings else call.site_of("input")
-            if folder is not None and (last := _LAST_WORD.search(folder.code)):
-                # As in `ImageFolder(valdir)`.
-                settings.setdefault("split", Const(last[1]))
-            self._check_purpose(result, call.site, settings, entry.shape == "parts")
-
-    def _check_purpose(
-        self, data: Value, site: Site, settings: dict[str, Value], is_part: bool
-    ) -> None:
-        run = self.run
-        suggests = run.catalog.suggests
-        key = _KEY_OR_KEYWORD.search(site.file.text.code, max(site.start - 60, 0), site.start)
-        names = f"{target_text(run.frame, site)} {(key[1] or key[2]) if key else ''}"
-        is_for_evaluation = suggests("evaluation-data", names)
-        if not is_part:
-            is_for_evaluation |= any(self._selects_evaluation(*item) for item in settings.items())
-            is_for_evaluation &= not suggests("training-data", names)
-        if is_for_evaluation and (steps := self._steps([data], site)):
-            found = EvaluationData(data, site, tuple(run.stack), names, steps, is_part)
-            self.evaluation_data.append(found)
-
-    def _selects_evaluation(self, name: object, value: Value) -> bool:
-        suggests, setting = self.run.catalog.suggests, constant(value)
-        if not isinstance(name, str) or setting is None:
-            return False
-        if isinstance(setting, str):
-            is_split = suggests("split-name", name) and not suggests("training-data", setting)
-            return is_split and suggests("evaluation-data", setting)
-        return setting is False and suggests("training-flag", name)
-
-    def _steps(self, values: list[Value], site: Site) -> list[Step]:
-        self._fetch = Fetch(self.run, self._pipelines, site)
+    def steps(self, values: list[Value], site: Site) -> list[Step]:
+        self._fetch = Fetch(self.run, self.pipelines, site)
         try:
             return self._fetch.perform(values)
         finally:
@@ -216,7 +140,7 @@ class DataSets(Domain):
         if not all(map(generators.is_seeded, (*in_process, loader.entry.generator))):
             call = loader.call
             code = [call.argument(name) for name in ("input", *loader.entry.runs)]
-            loader.steps = self._steps(code, call.site)
+            loader.steps = self.steps(code, call.site)
 
     def _read(self, value: Value) -> None:
         for leaf in leaves(value) if not self.run.is_quiet else ():

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from detlint.catalog.schema import Role
-from detlint.domains.common import bindings, conditions, guesses, surroundings
-from detlint.domains.common.journal import Exposure, FreshLayer, ModeLayer, ModelCall, journal
+from detlint.domains.common import bindings, conditions, guesses
+from detlint.domains.common.journal import Exposure, ModeLayer, ModelCall, journal
 from detlint.domains.common.traits import GRADIENTS, device_of_all
 from detlint.domains.gradients import outputs
 from detlint.domains.modes import focus, layers, switching
@@ -21,7 +21,6 @@ from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.primitives import child_of
 from detlint.interp.run import Run
-from detlint.state.formulas import needs_training
 from detlint.state.objects import Frame, Function, Instance
 from detlint.state.sites import Site
 from detlint.state.values import (
@@ -128,7 +127,6 @@ class ModelCalls(Domain):
 def call_model(
     run: Run, model: Holder, arguments: Arguments, site: Site, method: str = "forward"
 ) -> Value:
-    _note_fresh_layer(run, model, site)
     name = _name(arguments, site).removesuffix(f".{method}")
     callee = arguments.node.function if arguments.node else None
     call = record(run, model, site, name, spelling_of(run, model, callee, method))
@@ -289,37 +287,6 @@ def _layers_to_judge(run: Run, model: Holder, is_export: bool) -> list[ModeLayer
         if is_open and not any(run.catalog.suggests("evaluation", f.short_name) for f in run.stack):
             return [ModeLayer(model, "", is_certain=False, is_random=True)]
     return layers.mode_layers(run, model)
-
-
-def _note_fresh_layer(run: Run, module: Holder, site: Site) -> None:
-    if not isinstance(module, Instance) or module.built_in not in run.stack or module.is_copy:
-        return
-    building = run.stack[: run.stack.index(module.built_in) + 1]
-    method = next((frame for frame in reversed(building) if frame.module), None)
-    if method is None or method.short_name == "__init__" or needs_training(run.assumed):
-        return
-    if not any(frame.is_forward for frame in building) and module.cls is not None:
-        return
-    if _is_built_once(module):
-        return
-    for layer in layers.mode_layers(run, module):
-        kinds = [mode for mode, _ in switching.modes_of(layer.module, run.assumed)]
-        if layer.is_certain and all(mode.kind == "train" and not mode.target for mode in kinds):
-            is_opt_in = surroundings.is_behind_a_flag(run.frame, site)
-            journal(run).fresh_layers.append(
-                FreshLayer(module, layer, site, tuple(run.stack), is_opt_in)
-            )
-            return
-
-
-def _is_built_once(module: Instance) -> bool:
-    """Whether it is kept as an attribute on first use, as under `if self.norm is None`."""
-    assert module.built_in is not None
-    kept = re.fullmatch(r"self\.(\w+)", surroundings.target_text(module.built_in, module.site))
-    if kept is None:
-        return False
-    guards = surroundings.guards_text(module.built_in, module.site)
-    return re.search(rf"\b{kept[1]}\b|init|built|first", guards) is not None
 
 
 def _note_export(run: Run, call: LibraryCall) -> None:
