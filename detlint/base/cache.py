@@ -12,6 +12,7 @@ import time
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
@@ -44,9 +45,13 @@ def digest_of(data: bytes | str) -> str:
 
 def cache_file_in(folder: Path, identity: str) -> Path:
     """The store for one project and configuration, as this build of detlint analyses it."""
+    return folder / f"{digest_of(f'{identity} {_build()}')}.sqlite"
+
+
+@cache
+def _build() -> str:
     package = Path(__file__).parent.parent
-    parts = [identity, sys.version, *_stamps(package), *_stamps(rules_folder() / "catalog")]
-    return folder / f"{digest_of(' '.join(parts))}.sqlite"
+    return " ".join([sys.version, *_stamps(package), *_stamps(rules_folder() / "catalog")])
 
 
 def _stamps(folder: str | Path) -> list[str]:

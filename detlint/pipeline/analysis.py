@@ -43,6 +43,7 @@ def request_for(scope: Scope, project: Project, *, include_low: bool = False) ->
     """The part of the invocation that the driver needs for one project."""
     options, prefix = project.settings.options, scope.prefix(project)
     overlay = scope.workspace.overlay.items()
+    cache_folder = None if options.no_cache else _cache_folder(project.root)
     return Request(
         root=project.root,
         files=project.files,
@@ -50,10 +51,10 @@ def request_for(scope: Scope, project: Project, *, include_low: bool = False) ->
         # Needed even if it is not shown: no suppression in an unread file is unused.
         codes=project.settings.codes | {UNREADABLE_FILE},
         include_low=include_low or options.min_confidence == "low",
-        torch_version=options.torch_version or pinned_torch_version(project.root),
+        torch_version=options.torch_version or pinned_torch_version(project.root, cache_folder),
         extensions=options.catalog,
         overlay={path[len(prefix) :]: data for path, data in overlay if path.startswith(prefix)},
-        cache_dir=None if options.no_cache else _cache_folder(project.root),
+        cache_dir=cache_folder,
         jobs=options.jobs or _usable_cores(),
     )
 

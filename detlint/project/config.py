@@ -90,16 +90,19 @@ def _options_in(path: Path) -> Options | None:
 
 def _read_toml(path: Path) -> dict[str, Any]:
     text = read_text(path)
-    if not text.strip():
-        return {}
+    try:
+        return parse_toml(text) if text.strip() else {}
+    except (ValueError, RecursionError) as error:
+        raise DetlintError(f"{shown_path(path)} is not valid TOML: {error}") from None
+
+
+def parse_toml(text: str) -> dict[str, Any]:
     if sys.version_info >= (3, 11):
         import tomllib
     else:
         import tomli as tomllib
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise DetlintError(f"{shown_path(path)} is not valid TOML: {error}") from None
+
+    return tomllib.loads(text)
 
 
 def _combine(stored: Options, folder: Path, overrides: Options, root: Path) -> Settings:

@@ -8,38 +8,41 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-_PIECE = re.compile(
-    r"(?P<folders>(?<![^/])\*\*+/)|(?P<rest>(?<=/)\*\*+$)|(?P<star>\*+)|(?P<one>\?)"
-    r"|\[(?P<negated>[!^]?)(?P<members>\]?[^\]]*)\]|\\(?P<escaped>.)|(?P<plain>[^*?\[\\]+|.)"
-)
-_WILDCARDS = {"folders": "(?:.*/)?", "rest": ".+", "star": "[^/]*", "one": "[^/]"}
+if TYPE_CHECKING:
+    from pathspec import RegexPattern
+
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_NOT_LITERAL = re.compile(r"\[.*\]|\\.|[*?\s]")
 
 
 class _Pattern:
+    """pathspec takes longer to load, and to compile a typical `.gitignore`, than a walk takes.
+
+    So it is asked only about names that hold the plain text of the pattern's last part.
+    """
+
     def __init__(self, glob: str) -> None:
         self.negated = glob.startswith("!")
         self.folders_only = glob.endswith("/")
-        glob = glob.removeprefix("!").rstrip("/")
-        self.anchored = "/" in glob
-        self._pieces = list(_PIECE.finditer(glob.removeprefix("/")))
-        # Compiling a typical `.gitignore` costs more than the walk. This spares nearly all of it.
-        self.literal = max((piece["plain"] or "" for piece in self._pieces), key=len, default="")
+        self._glob = glob.removeprefix("!").rstrip("/")
+        self.literal = max(_NOT_LITERAL.split(self._glob.rpartition("/")[2]), key=len)
+
+    def matches(self, path: str) -> bool:
+        found = self._compiled.match_file(path) if self._compiled else None
+        # The one group is set where only a folder above `path` matched.
+        return found is not None and not any(found.match.groups())
 
     @cached_property
-    def regex(self) -> re.Pattern[str]:
+    def _compiled(self) -> RegexPattern | None:
+        from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
         try:
-            return re.compile("".join(map(_translate, self._pieces)), re.DOTALL)
-        except re.error:  # Such as the range `[z-a]`, which matches nothing in Git either.
-            return re.compile("(?!)")
-
-
-def _translate(piece: re.Match[str]) -> str:
-    if piece["members"] is not None:
-        members = re.escape(piece["members"]).replace("\\-", "-")
-        return f"(?!/)[{'^' if piece['negated'] else ''}{members}]"
-    return _WILDCARDS.get(piece.lastgroup or "") or re.escape(piece["escaped"] or piece["plain"])
+            # After `!`, a further `!` or a `#` is plain text.
+            return GitIgnoreSpecPattern(f"!{self._glob}")
+        except (ValueError, re.error):  # Such as the range `[z-a]`, which matches nothing in Git.
+            return None
 
 
 class Globs:
@@ -71,10 +74,10 @@ class Globs:
         if not path.startswith(self._prefix):
             return None
         relative = path[len(self._prefix) :]
+        name = relative.rpartition("/")[2]
         for pattern in self._last_first:
-            if pattern.literal in relative and (is_folder or not pattern.folders_only):
-                subject = relative if pattern.anchored else relative.rpartition("/")[2]
-                if pattern.regex.fullmatch(subject):
+            if pattern.literal in name and (is_folder or not pattern.folders_only):
+                if pattern.matches(relative):
                     return not pattern.negated
         return None
 

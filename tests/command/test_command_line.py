@@ -147,14 +147,15 @@ def test_a_terminal_that_is_not_utf8(project):
     assert b"\\u6a21\\u578b.py:7:16" in result.stdout
 
 
-def test_a_warm_run_imports_neither_libcst_nor_torch_nor_the_users_code(project):
+def test_a_warm_run_imports_no_heavy_library_and_none_of_the_users_code(project):
     project.write(dict.fromkeys(["a.py", "click.py", "json.py"], BAD + "\nopen('ran', 'w')\n"))
+    project.write({"requirements.txt": "torch==2.5.1", ".gitignore": "*.log\nwandb/\n"})
     project.run()
     result = subprocess.run([sys.executable, "-X", "importtime", *COMMAND[1:]], capture_output=True)
     imported = {line.rpartition(b"|")[2].strip() for line in result.stderr.splitlines()}
     assert b"DET301" in result.stdout
     assert b"click" in imported
-    assert not imported & {b"libcst", b"torch"}
+    assert not imported & {b"libcst", b"packaging", b"pathspec", b"torch"}
     assert not (project.root / "ran").exists()
 
 

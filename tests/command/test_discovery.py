@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from detlint.project.config import Configuration
 from detlint.project.discovery import discover
 from detlint.project.options import Options
-from detlint.project.pins import pinned_torch_version
 
 
 def touch(project, *names):
@@ -108,37 +107,7 @@ def test_gitignore_agrees_with_git(project):
     check()
 
 
-LOCK = '[[package]]\nname = "{}"\nversion = "{}"\n\n'
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "version"),
-    [
-        ("uv.lock", LOCK.format("torch", "2.2.2") + LOCK.format("torch", "2.10.0+cpu"), (2, 10)),
-        ("poetry.lock", LOCK.format("torch-geometric", "2.8.1"), None),
-        ("Pipfile.lock", '{"torch": {"hashes": ["a"], "version": "==2.3.1"}}', (2, 3)),
-        ("pixi.lock", "- conda: channel/linux-64/pytorch-2.5.1-cpu.conda", (2, 5)),
-        ("requirements.txt", "numpy\r\ntorch==2.1.0+cu118\r\n".encode("utf-16"), (2, 1)),
-        (
-            "requirements.txt",
-            "# torch==1.0\ntorch>=2.1\npytorch-lightning==2.2\nk-torch==1.1",
-            None,
-        ),
-        ("requirements.txt", "# Pins\rtorch==2.1.0\r", (2, 1)),
-        ("requirements-gpu.txt", "torch ~= 2.4.0", (2, 4)),
-        ("requirements/base.txt", "torch~=2.4", None),
-        ("pyproject.toml", 'dependencies = ["numpy", "torch[opt]==2.6.*"]', (2, 6)),
-        ("pyproject.toml", 'torch = {version = "2.0.1", source = "cpu"}', (2, 0)),
-        ("pyproject.toml", 'torch = "^2.0.1"', None),
-        ("environment.yml", "dependencies:\n  - pytorch::pytorch=1.13.1\n", (1, 13)),
-    ],
-)
-def test_torch_version(folder, name, text, version):
-    folder.write({name: text})
-    assert pinned_torch_version(folder.root) == version
-
-
-def test_a_lock_file_wins_over_a_pin_and_serves_a_whole_workspace(folder):
-    folder.write({"uv.lock": LOCK.format("torch", "2.7.0"), "requirements.txt": "torch==2.1.0"})
-    touch(folder, ".git/HEAD", "member/pyproject.toml")
-    assert pinned_torch_version(folder.root / "member") == (2, 7)
+@pytest.mark.parametrize("line", ["[z-a].py", "a.py\\", "!", "/", "[a.py"])
+def test_a_malformed_pattern_matches_nothing(project, line):
+    project.write({".gitignore": f"{line}\nb.py\n", "a.py": "", "b.py": ""})
+    assert named(project) == {".": ["a.py"]}

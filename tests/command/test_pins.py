@@ -1,0 +1,107 @@
+"""Which torch version a project's packaging files give."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from detlint.project.pins import pinned_torch_version
+
+LOCK = '[[package]]\nname = "{}"\nversion = "{}"\n\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "version"),
+    [
+        ("uv.lock", LOCK.format("torch", "2.2.2") + LOCK.format("torch", "2.10.0+cpu"), (2, 10)),
+        ("poetry.lock", LOCK.format("torch-geometric", "2.8.1"), None),
+        ("Pipfile.lock", '{"torch": {"hashes": ["a"], "version": "==2.3.1"}}', (2, 3)),
+        ("pixi.lock", "- conda: channel/linux-64/pytorch-2.5.1-cpu.conda", (2, 5)),
+        ("requirements.txt", "numpy\r\ntorch==2.1.0+cu118\r\n".encode("utf-16"), (2, 1)),
+        (
+            "requirements.txt",
+            "# torch==1.0\ntorch>=2.1\npytorch-lightning==2.2\nk-torch==1.1",
+            None,
+        ),
+        ("requirements.txt", "# Pins\rtorch==2.1.0\r", (2, 1)),
+        ("requirements-gpu.txt", "torch ~= 2.4.0", (2, 4)),
+        ("requirements/base.txt", "torch~=2.4", None),
+        ("pyproject.toml", 'dependencies = ["numpy", "torch[opt]==2.6.*"]', (2, 6)),
+        ("pyproject.toml", 'torch = {version = "2.0.1", source = "cpu"}', (2, 0)),
+        ("pyproject.toml", 'torch = "^2.0.1"', None),
+        ("environment.yml", "dependencies:\n  - pytorch::pytorch=1.13.1\n", (1, 13)),
+        ("environment.yaml", "dependencies:\n  - pip:\n    - torch==2.2.0\n", (2, 2)),
+        ("environment.yml", "dependencies:\n  - pip: [torch==2.2.0, numpy]\n", (2, 2)),
+        ("pylock.toml", '[[packages]]\nname = "torch"\nversion = "2.7.1"\n', (2, 7)),
+        ("Pipfile", '[packages]\ntorch = {version = "==2.1.0", index = "cpu"}', (2, 1)),
+        ("Pipfile", '[packages]\ntorch = "*"', None),
+        ("pyproject.toml", '[tool.poetry.dependencies]\ntorch = "~2.3"', (2, 3)),
+        ("pyproject.toml", '[dependency-groups]\ntorch = ["torch (== 2.3.1)"]', (2, 3)),
+        ("pyproject.toml", '[tool.poe.tasks]\ngpu = "pip install torch==2.4.0 -f x"', (2, 4)),
+        ("setup.cfg", "[options]\ninstall_requires =\n  numpy\n  torch==1.9.0 # 50%", (1, 9)),
+        ("setup.py", 'setup(install_requires=["torch==1.9.0"], name="\\d")', (1, 9)),
+        ("setup.py", 'needs = [f"torch==1.9.0+{cuda}"]', (1, 9)),
+        ("requirements.txt", "torch==1.7.1+cu110 torchvision==0.8.2 -f x", (1, 7)),
+        ("requirements.txt", "numpy, torch==1.8.x (optional)", (1, 8)),
+        ("requirements.txt", "torch==2\ntorch===new", None),
+    ],
+)
+def test_torch_version(folder, name, text, version):
+    folder.write({name: text})
+    assert pinned_torch_version(folder.root) == version
+
+
+def test_a_lock_file_wins_over_a_pin_and_serves_a_whole_workspace(folder):
+    folder.write({"uv.lock": LOCK.format("torch", "2.7.0"), "requirements.txt": "torch==2.1.0"})
+    folder.write({".git/HEAD": "", "member/pyproject.toml": ""})
+    assert pinned_torch_version(folder.root / "member") == (2, 7)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("pyproject.toml", '[project]\ndescription = "Ported from torch==1.4"'),
+        ("pyproject.toml", '[project]\nreadme = {text = "pip install torch==1.4"}'),
+        ("setup.cfg", "[metadata]\nlong_description = Try\n  torch==1.4"),
+        ("setup.py", '"""Needs torch==1.4"""\nsetup(description="For torch==1.4")'),
+        ("setup.py", 'LONG_DESCRIPTION = "pip install torch==1.4"'),
+    ],
+)
+def test_a_description_pins_nothing(folder, name, text):
+    folder.write({name: text})
+    assert pinned_torch_version(folder.root) is None
+
+
+@pytest.mark.parametrize("name", ["uv.lock", "Pipfile.lock", "pyproject.toml"])
+@pytest.mark.parametrize("text", ['<<<<<<< "torch"\n', 'package = 1\na = "torch"\n', "[" * 9999])
+def test_a_damaged_file_is_passed_over(folder, name, text):
+    folder.write({name: f"{text}# torch", "requirements.txt": "torch==2.1.0"})
+    assert pinned_torch_version(folder.root) == (2, 1)
+
+
+def test_any_spelling_of_a_pin(folder):
+    space = st.sampled_from(["", " ", "  ", "\t"])
+    parts = st.tuples(
+        st.sampled_from(["", "numpy\n", "torchaudio==9.9\n", "pip install ", "# torch==9.9\n"]),
+        st.sampled_from(["torch", "Torch", "torch[a, b]"]),
+        space,
+        st.sampled_from(["==", "===", "~=", ">=1.0, =="]),
+        space,
+        st.just("2.10.1"),
+        st.sampled_from(["", "+cu126", "rc1", ".dev20250101"]),
+        st.sampled_from(["", "#why", " ; os_name == 'nt'", " \\\n  --hash=sha256:0", " -f x"]),
+    )
+
+    @settings(derandomize=True, max_examples=80, deadline=None, database=None)
+    @given(parts.map("".join))
+    def check(text):
+        folder.write({"requirements.txt": text})
+        assert pinned_torch_version(folder.root) == (2, 10)
+
+    check()
+
+
+def test_a_remembered_pin_follows_its_file(folder):
+    for text, version in [("torch==2.1.0", (2, 1)), ("torch==2.2.0", (2, 2)), ("torch", None)]:
+        folder.write({"requirements.txt": text})
+        for _ in range(2):
+            assert pinned_torch_version(folder.root, folder.root / "cache") == version
