@@ -105,6 +105,8 @@ class Reader(Entry):
     confidence: Literal["high", "medium", "low"] = "high"
     # A new process reads them afresh: one that runs Python, or one that runs any command.
     starts: Literal["nothing", "python", "command"] = "nothing"
+    # For a command: parts of it which show that it runs Python.
+    python_signs: tuple[str, ...] = ("python", "executable", "torchrun", "accelerate", ".py")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,69 +2,111 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
-from detlint.catalog.environment_values import Flaw, effects_of, flaw_in
-from detlint.checks.missing_workspace_config import needs_workspace
-from detlint.checks.story import finding_at
-from detlint.checks.switch_fixes import respell_name, respell_text
-from detlint.checks.unported import Observation
-from detlint.domains.switches.changes import SwitchChanges
-from detlint.domains.switches.environment import Assignment, Environment
-from detlint.domains.switches.misuse import SwitchMisuse
-from detlint.domains.switches.switch_state import TORCH_MODE, WORKSPACE
-from detlint.interp.run import Run
+from detlint.checks.check import Cure, Fault, Standing, check
+from detlint.facts.store import Facts
+from detlint.facts.switches import Mistake, SwitchMisused, VariableNeeded, VariableSet
+
+_FINAL = Standing(is_final=True)
 
 
-def check(run: Run) -> Iterator[Observation]:
-    for misuse in run.domain(SwitchMisuse).misuses.values():
-        finding = finding_at(
-            misuse.site,
-            misuse.code,
-            misuse.confidence,
-            message=misuse.message,
-            help=misuse.help,
-            subject=misuse.subject,
-            fix=respell_name(run, misuse),
-        )
-        yield Observation(finding, is_final=True)
-    for assignment in run.domain(Environment).assignments:
-        if flaw := _flaw_of(run, assignment):
-            finding = finding_at(
-                assignment.site,
-                "DET402",
-                "high",
-                message=flaw.message,
-                help=flaw.help,
-                subject=assignment.variable.calls[0],
-                fix=respell_text(run, assignment, *flaw.correction) if flaw.correction else None,
+@check("DET402")
+def misused_switch(facts: Facts) -> Iterator[Fault]:
+    for misuse in facts.of(SwitchMisused):
+        if misuse.mistake is not Mistake.TRUE_ASKS_FOR_LESS:
+            yield Fault(
+                misuse.span,
+                "low" if misuse.is_harmless else "high",
+                *_wording(misuse),
+                subject=misuse.subject,
+                cure=misuse.respelling and Cure("replace", *misuse.respelling),
+                standing=_FINAL,
             )
-            yield Observation(finding, is_final=True)
 
 
-def _flaw_of(run: Run, assignment: Assignment) -> Flaw | None:
-    variable, name, text = assignment.variable, assignment.name, assignment.text
+@check("DET402")
+def invalid_variable(facts: Facts) -> Iterator[Fault]:
+    needed = {one.variable.name for one in facts.of(VariableNeeded)}
+    for one in facts.of(VariableSet):
+        if wording := _problem_with(one, one.name in needed):
+            yield Fault(
+                one.span,
+                "high",
+                *wording,
+                subject=one.variable.calls[0],
+                cure=one.respelling and Cure("respell", *one.respelling),
+                standing=_FINAL,
+            )
+
+
+def _problem_with(setting: VariableSet, is_needed: bool) -> tuple[str, str] | None:
+    variable, name = setting.variable, setting.name
     if name != variable.name:
-        if _is_read_by_its_file(assignment):
-            return None
-        problem = f"no library reads `{name}`, so this does nothing"
-        if not variable.library:
-            return Flaw(problem, f"did you mean `{variable.name}`? Set it before Python starts")
-        return Flaw(problem, f"did you mean `{variable.name}`?", (name, variable.name))
-    if text is None:
-        return Flaw(
-            f"`{name}` is given a value that is no string, which raises a `TypeError`",
-            "wrap it in `str(...)`",
+        advice = f"did you mean `{variable.name}`?"
+        advice += "" if variable.library else " Set it before Python starts"
+        return (
+            None if setting.is_own else (f"no library reads `{name}`, so this does nothing", advice)
         )
-    is_checked = needs_workspace(run) and run.domain(SwitchChanges).is_ever_on(TORCH_MODE)
-    if is_checked and effects_of(variable, text).get(WORKSPACE) == 0:
-        problem = f"deterministic mode does not accept {text!r} for `{name}`"
-        return Flaw(problem, f"use {variable.wants}")
-    return flaw_in(variable, text)
+    if setting.text is None:
+        problem = f"`{name}` is given a value that is no string, which raises a `TypeError`"
+        return problem, "wrap it in `str(...)`"
+    if is_needed and variable.switch in setting.leaves_off:
+        problem = f"deterministic mode does not accept {setting.text!r} for `{name}`"
+        return problem, f"use {variable.wants}"
+    return setting.flaw and (setting.flaw.message, setting.flaw.help)
 
 
-def _is_read_by_its_file(assignment: Assignment) -> bool:
-    name = rf"""["']{re.escape(assignment.name)}["']"""
-    reading = rf"(?:get|getenv)\(\s*{name}|environ\[{name}\](?! *\+?=[^=])|{name} (?:not )?in "
-    return re.search(reading, assignment.site.file.text.code) is not None
+def _wording(misuse: SwitchMisused) -> tuple[str, str]:
+    name, usage = _short(misuse.subject), misuse.usage
+    given = f"{misuse.given:whole}" if misuse.given else "..."
+    instead = _short(usage.instead) if usage and usage.instead else ""
+    takes = f"it takes {usage.wants}" if usage else ""
+    raises = "which raises a `TypeError`"
+    match misuse.mistake:
+        case Mistake.UNKNOWN_NAME:
+            return _unknown_name(misuse, instead)
+        case Mistake.FLAG_CALLED:
+            problem = f"`{misuse.subject}` is a flag, so calling it raises a `TypeError`"
+            return problem, f"assign to it: `{misuse.subject} = ...`"
+        case Mistake.FLAG_COMPARED:
+            problem = f"this compares `{misuse.target}` and drops the answer, so nothing is set"
+            return problem, f"assign to it: `{misuse.target:whole} = {given}`"
+        case Mistake.FUNCTION_REPLACED:
+            problem = f"this replaces `{name}` instead of calling it, so nothing is set"
+            return problem, f"call it: `{instead or name}({given})`"
+        case Mistake.FUNCTION_NOT_CALLED:
+            usual = "..." if usage is None or usage.usual is None else usage.usual
+            return (
+                f"`{misuse.span}` is not called, so nothing is set",
+                f"call it: `{name}({usual})`",
+            )
+        case Mistake.TOO_MANY_ARGUMENTS:
+            excess = "too many arguments" if usage and usage.most else "an argument"
+            by_keyword = misuse.keyword and f"pass `{misuse.keyword}` by keyword"
+            advice = f"to set a seed, call `{instead}`" if instead else by_keyword or takes
+            return f"`{name}` is given {excess}, {raises}", advice
+        case Mistake.TOO_FEW_ARGUMENTS:
+            return f"`{name}` is given no argument, {raises}", takes
+        case Mistake.UNKNOWN_KEYWORD:
+            advice = f"did you mean `{misuse.keyword}`?" if misuse.keyword else takes
+            return f"`{name}` is given the unknown keyword `{misuse.culprit}`, {raises}", advice
+    return f"`{name}` rejects {misuse.culprit} with an error", takes
+
+
+def _unknown_name(misuse: SwitchMisused, instead: str) -> tuple[str, str]:
+    meant = misuse.meant
+    assert meant is not None
+    problem = f"was removed in torch {meant.removed_in}" if meant.removed_in else "does not exist"
+    outcome = "this does nothing" if misuse.is_assignment else "the call raises an `AttributeError`"
+    advice = f"did you mean `{_short(meant.name)}`?"
+    if meant.is_flag != misuse.is_assignment:
+        verb = "assign to" if meant.is_flag else "call"
+        advice = f"{verb} `{instead or _short(meant.name)}` instead"
+    return f"`{_short(misuse.subject)}` {problem}, so {outcome}", advice
+
+
+def _short(name: str) -> str:
+    """TensorFlow's public names go by `tf`."""
+    library, _, rest = name.partition(".")
+    return f"tf.{rest}" if library == "tensorflow" and not rest.startswith("python") else name

@@ -35,6 +35,7 @@ from detlint.domains.switches.changes import SwitchChanges
 from detlint.domains.switches.environment import Environment
 from detlint.domains.switches.misuse import SwitchMisuse
 from detlint.domains.switches.switch_state import Switches
+from detlint.domains.switches.variables import Variables
 from detlint.interp.domain import Domain
 
 DOMAINS: tuple[type[Domain], ...] = (
@@ -74,4 +75,5 @@ DOMAINS: tuple[type[Domain], ...] = (
     Orders,
     SwitchChanges,
     SwitchMisuse,
+    Variables,
 )

@@ -15,6 +15,10 @@ class EntryFacts(NamedTuple):
     # Its budget ran out, so some calls were not followed.
     was_cut_short: bool
 
+    def leaves_to_importers(self, span: Span) -> bool:
+        """Top-level code of an imported file lacks nothing that its importers may add."""
+        return not self.is_program and not span.scope
+
 
 class Reach:
     """Flags for the ways in which an entry reached a function."""

@@ -6,13 +6,7 @@ from typing import NamedTuple
 
 from detlint.catalog.schema import Op
 from detlint.facts.spans import Span
-
-
-class SwitchValue(NamedTuple):
-    """A value that a switch may have, and where it got it. None is an unknown value."""
-
-    value: object
-    span: Span | None
+from detlint.facts.switches import SwitchValue
 
 
 class OpCall(NamedTuple):

@@ -17,5 +17,10 @@ class Span(NamedTuple):
     end: int
     scope: str = ""
 
+    @property
+    def function(self) -> tuple[str, str]:
+        """Equal for spans in one function, or at the top level of one file."""
+        return self.path, self.scope
+
     def __format__(self, form: str) -> str:
         return f"\0{self.path}\0{self.start}\0{self.end}\0{form}\0"

@@ -9,8 +9,9 @@ from detlint.domains.common import conditions, guesses
 from detlint.domains.common.journal import OpUse, journal
 from detlint.domains.common.traits import GRADIENTS, device_of, device_of_all, gradients_are_off
 from detlint.domains.switches import switch_state
-from detlint.facts.ops import GpuUse, ModelWithOp, OpCall, RequestAdvice, SwitchValue
+from detlint.facts.ops import GpuUse, ModelWithOp, OpCall, RequestAdvice
 from detlint.facts.store import Fact
+from detlint.facts.switches import SwitchValue
 from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -24,11 +22,11 @@ from detlint.catalog.lookups import reader_of
 from detlint.catalog.schema_switches import Reader, Variable
 from detlint.domains.common import conditions
 from detlint.domains.common.journal import journal
+from detlint.domains.common.surroundings import statements_around, walk
 from detlint.domains.switches import switch_state
 from detlint.domains.switches.changes import is_on, site_of
 from detlint.domains.switches.flag_texts import LONGEST_TEXT, FlagTexts
-from detlint.facts.store import Fact
-from detlint.facts.switches import VariableRead, VariableSet
+from detlint.facts.switches import WORKSPACE
 from detlint.interp import containers
 from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
@@ -45,10 +43,9 @@ from detlint.state.values import (
     Value,
     cases,
     constant,
+    contents,
 )
 from detlint.syntax import ir
-
-_RUNS_PYTHON = re.compile(r"python|executable|torchrun|accelerate|\.py\b")
 
 
 class Caching(NamedTuple):
@@ -85,6 +82,23 @@ def _is_environ(value: Value) -> bool:
     return isinstance(value, External) and value.name == ENVIRON
 
 
+def _in_order(arguments: Arguments) -> list[Value]:
+    """The arguments of a mapping's method, which may also be given by keyword."""
+    named = (arguments.keywords.get(name) for name in ("key", "value", "default"))
+    return [*arguments.positional, *filter(None, named)]
+
+
+def _names_python(reader: Reader, call: LibraryCall) -> bool:
+    """Whether a command holds a string, or a library's variable, that stands for Python."""
+    values = contents(call.arguments.values())
+    texts = [one.name if isinstance(one, External) else str(constant(one)) for one in values]
+    # A string that is put together at run time has no value, but its parts are in the call.
+    for node in walk([call.arguments.node]):
+        if isinstance(node, ir.Constant | ir.Attribute):
+            texts.append(node.name if isinstance(node, ir.Attribute) else str(node.value))
+    return any(sign in text for sign in reader.python_signs for text in texts)
+
+
 class Environment(Domain):
     expressions = (ir.Format,)
 
@@ -100,13 +114,6 @@ class Environment(Domain):
         # Values that were read from the environment, to be put back.
         self._saved: set[Value] = set()
         self._flags = FlagTexts(run)
-
-    def facts(self) -> Iterator[Fact]:
-        for one in self.assignments:
-            read = one.cached and VariableRead(one.cached.site.span, one.cached.confidence)
-            yield VariableSet(
-                one.variable, one.name, one.site.span, read, one.is_late, one.is_inherited
-            )
 
     # The ways to set a variable.
 
@@ -127,14 +134,14 @@ class Environment(Domain):
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:
-        given = arguments.positional
+        given = _in_order(arguments)
         if receiver in self._iterables:
             self._iterables[result] = self._iterables[receiver]
         elif not _is_environ(receiver):
             if name in ("join", "format", "strip", "lstrip", "rstrip"):
                 self._flags.note_method(receiver, name, arguments, result)
         elif name == "update":
-            for mapping in given:
+            for mapping in arguments.positional:
                 self._update(mapping, site)
             for keyword, value in arguments.keywords.items():
                 self._set(Const(keyword), value, site)
@@ -161,8 +168,8 @@ class Environment(Domain):
             self._saved.add(result)
 
     def called(self, call: LibraryCall, result: Value) -> None:
-        if call.name in ("os.getenv", "os.environ.get") and call.arguments.positional:
-            self._note_earlier(call.arguments.positional[0], result)
+        if call.name in ("os.getenv", "os.environ.get") and (given := _in_order(call.arguments)):
+            self._note_earlier(given[0], result)
             if len(call.arguments.values()) == 1:
                 self._saved.add(result)
         elif reader := _reader_of_loop(self.run.catalog, call.name):
@@ -175,8 +182,9 @@ class Environment(Domain):
             self._flags.note(result, EARLIER)
 
     def operated(self, operator: str, operands: list[Value], site: Site, result: Value) -> None:
-        if operator == "BitOr" and _is_environ(operands[0]) and "|=" in site.code:
-            self._update(operands[1], site)
+        if operator == "BitOr" and _is_environ(operands[0]):
+            if isinstance(statements_around(self.run.frame, site)[-1], ir.Update):
+                self._update(operands[1], site)
         elif operator in ("Add", "Modulo"):
             self._flags.note_operator(operator, operands, result)
 
@@ -276,7 +284,7 @@ class Environment(Domain):
         run = self.run
         if not conditions.holds(run, variable.when, {}, ""):
             return None
-        if variable.switch == switch_state.WORKSPACE:
+        if variable.switch == WORKSPACE:
             products = (use for use in journal(run).op_uses if use.row.report == "workspace")
             first = next(products, None) if journal(run).gpu_use else None
             return Caching(first.site, "medium") if first else None
@@ -296,8 +304,7 @@ class Environment(Domain):
         program = (
             first.items.values[0] if isinstance(first, Collection) and first.items.values else first
         )
-        code = f"{site.file.text.code[site.start : site.end]} {constant(program, '')}"
-        runs_python = reader.starts == "python" or _RUNS_PYTHON.search(code)
+        runs_python = reader.starts == "python" or _names_python(reader, call)
         for one in self.assignments:
             is_beside = (one.site.file, one.site.scope) == (site.file, site.scope)
             may_run_python = runs_python or (is_beside and not isinstance(program, Const))

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-import re
+import builtins
+from collections.abc import Iterator
 from difflib import get_close_matches
 from functools import cache
-from typing import NamedTuple
 
-from detlint.base.finding import Confidence
 from detlint.catalog import Catalog
 from detlint.catalog.lookups import switch_kinds
 from detlint.catalog.schema import version_key
 from detlint.catalog.schema_switches import Misnomer, Switch, Usage
 from detlint.catalog.switch_names import is_attribute, is_function, meant_by
-from detlint.domains.common import bindings, conditions
-from detlint.domains.common.surroundings import statements_around
+from detlint.domains.common import bindings, conditions, guesses
+from detlint.domains.common.surroundings import statements_around, walk
+from detlint.domains.switches import respelling
+from detlint.facts.spans import Span
+from detlint.facts.store import Fact
+from detlint.facts.switches import Meant, Mistake, SwitchMisused
 from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.formulas import atoms
+from detlint.state.objects import Frame
 from detlint.state.sites import Site
 from detlint.state.values import (
     Arguments,
@@ -33,38 +37,20 @@ from detlint.state.values import (
 )
 from detlint.syntax import ir
 
-_COMPARISON = re.compile(r"([\w.]+) *== *(\w+)")
-_EXPECTS_FAILURE = frozenset({"AttributeError", "raises(", "self.assertRaises("})
-
-
-class Misuse(NamedTuple):
-    code: str
-    site: Site
-    subject: str
-    message: str
-    help: str
-    confidence: Confidence
-    # The real name, if `subject` is a mistake for one that takes what the code gives it.
-    meant: str = ""
-    # An earlier release had `subject`.
-    was_real: bool = False
-
 
 @cache
 def _is_of_interest(catalog: Catalog, name: str) -> bool:
     return bool(catalog.find(Usage, name) or meant_by(catalog, name))
 
 
-def _short(name: str) -> str:
-    return re.sub(r"^tensorflow\.(?!python)", "tf.", name)
-
-
 class SwitchMisuse(Domain):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self.misuses: dict[Site, Misuse] = {}
-        self.names_read: set[str] = set()
-        self._last_read: tuple[External, Site] | None = None
+        self._misuses: dict[Site, SwitchMisused] = {}
+        # Where, on some pass, the real switch would not take what the unknown name is given.
+        self._incurable: set[Site] = set()
+        self._names_read: set[str] = set()
+        self._last_read: tuple[str, Site] | None = None
 
     def calling(self, call: LibraryCall) -> None:
         catalog = self.run.catalog
@@ -83,15 +69,13 @@ class SwitchMisuse(Domain):
         if isinstance(receiver, External):
             dotted = f"{receiver.name}.{name}"
             if _is_of_interest(self.run.catalog, dotted) and is_attribute(self.run.catalog, dotted):
-                message = f"`{dotted}` is a flag, so calling it raises a `TypeError`"
-                self._add(site, dotted, message, f"assign to it: `{dotted} = ...`")
+                self._add(site, self._misuse(Mistake.FLAG_CALLED, site, dotted))
 
     def assigning(self, owner: Value, target: ir.Attribute, value: Value, site: Site) -> None:
-        name = target.name
         if not isinstance(owner, External):
             return
         catalog = self.run.catalog
-        dotted = catalog.canonical(f"{owner.name}.{name}")
+        dotted = catalog.canonical(f"{owner.name}.{target.name}")
         if is_attribute(catalog, dotted):
             for usage in catalog.find(Usage, dotted):
                 self._check_value(usage, dotted, value, site)
@@ -99,61 +83,55 @@ class SwitchMisuse(Domain):
             if is_attribute(catalog, meant) or self._is_setting(value):
                 self._misspelt(dotted, meant, site, value, Arguments([value]))
         elif is_function(catalog, dotted) and self._is_setting(value):
-            given = self._code_of_value(site)
-            message = f"this replaces `{_short(dotted)}` instead of calling it, so nothing is set"
-            self._add(site, dotted, message, f"call it: `{self._replacement(dotted)}({given})`")
+            misuse = self._misuse(Mistake.FUNCTION_REPLACED, site, dotted)
+            self._add(site, misuse._replace(given=_quotable(site, self._value_of_statement(site))))
 
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
-        if isinstance(owner, External):
-            self._last_read = owner, site
-            self.names_read.add(f"{owner.name}.{key}" if isinstance(key, str) else "")
+        if isinstance(owner, External) and isinstance(key, str):
+            self._last_read = f"{owner.name}.{key}", site
+            self._names_read.add(self._last_read[0])
 
     def discarded(self, value: Value, site: Site, expression: Site) -> None:
         catalog = self.run.catalog
         if isinstance(value, External):
-            if is_function(catalog, value.name) and not site.code.endswith(")"):
-                self._uncalled(value.name, site)
-        elif self._last_read and self._last_read[1].start == site.start:
-            match = _COMPARISON.fullmatch(site.code)
-            dotted = f"{self._last_read[0].name}.{match[1].rpartition('.')[2]}" if match else ""
-            if match and is_attribute(catalog, dotted):
-                message = f"this compares `{match[1]}` and drops the answer, so nothing is set"
-                self._add(site, dotted, message, f"assign to it: `{match[1]} = {match[2]}`")
+            if is_function(catalog, value.name):
+                if not isinstance(self._value_of_statement(site), ir.Call):
+                    self._add(site, self._misuse(Mistake.FUNCTION_NOT_CALLED, site, value.name))
+        elif self._last_read and self._last_read[1].start == expression.start:
+            name, read = self._last_read
+            node = self._value_of_statement(site) if is_attribute(catalog, name) else None
+            if isinstance(node, ir.Comparison) and node.operators == ["Equal"]:
+                misuse = self._misuse(Mistake.FLAG_COMPARED, site, name)
+                given = _quotable(site, node.operands[1])
+                self._add(site, misuse._replace(target=read.span, given=given))
 
-    def _code_of_value(self, site: Site) -> str:
-        """What the assignment at `site` assigns, if that is short enough to repeat."""
+    def facts(self) -> Iterator[Fact]:
+        for site, one in self._misuses.items():
+            if one.meant and not one.is_harmless and site not in self._incurable:
+                was_real, is_read = (
+                    one.meant.removed_in is not None,
+                    one.subject in self._names_read,
+                )
+                cure = respelling.of_name(site, one.subject, one.meant.name, was_real, is_read)
+                one = one._replace(respelling=cure)
+            yield one
+
+    def _value_of_statement(self, site: Site) -> ir.Expr | None:
         statement = next(reversed(statements_around(self.run.frame, site)), None)
-        node = statement.value if isinstance(statement, ir.Assign) else None
-        if isinstance(node, ir.Constant):
-            return repr(node.value)
-        return (node and bindings.spelling(node)) or "..."
+        return statement.value if isinstance(statement, ir.Assign | ir.Evaluate) else None
 
     def _is_setting(self, value: Value) -> bool:
         """Whether a value is a flag or a seed, and not a test's or a shim's stand-in function."""
-        suggests = self.run.catalog.suggests
-        for one, _ in cases(value, self.run.assumed):
+        run = self.run
+        for one, _ in cases(value, run.assumed):
             if isinstance(one, Unknown):
-                is_named = suggests("repeat-option", one.label) and not suggests(
-                    "stand-in", one.label
-                )
+                is_named = guesses.named(run, "repeat-option", one.label)
+                is_named = is_named and not guesses.named(run, "stand-in", one.label)
                 if not (one.dtype or (is_named and not one.maker)):
                     return False
             elif constant(one) is None:
                 return False
         return True
-
-    def _replacement(self, name: str) -> str:
-        return _short(
-            next((u.instead for u in self.run.catalog.find(Usage, name) if u.instead), name)
-        )
-
-    def _uncalled(self, name: str, site: Site) -> None:
-        usual = next(
-            (u.usual for u in self.run.catalog.find(Usage, name) if u.usual is not None), None
-        )
-        message = f"`{site.code}` is not called, so nothing is set"
-        advice = f"call it: `{_short(name)}({'...' if usual is None else usual})`"
-        self._add(site, name, message, advice)
 
     def _misspelt(
         self, name: str, meant: str, site: Site, assigned: Value | None, given: Arguments
@@ -162,27 +140,29 @@ class SwitchMisuse(Domain):
         removed_in = next((one.removed_in for one in catalog.find(Misnomer, name)), None)
         if removed_in and assigned is None and run.project.torch_version < version_key(removed_in):
             return
-        problem = f"was removed in torch {removed_in}" if removed_in else "does not exist"
-        outcome = "the call raises an `AttributeError`" if assigned is None else "this does nothing"
-        advice = f"did you mean `{_short(meant)}`?"
-        is_same_kind = is_attribute(catalog, meant) == (assigned is not None)
-        if not is_same_kind:
-            verb = "assign to" if assigned is None else "call"
-            advice = f"{verb} `{self._replacement(meant)}` instead"
-        checks_release = any(catalog.suggests("release-check", word) for word in self._words())
-        is_harmless = assigned is not None and self._is_beside_the_point(meant, assigned)
-        # `hasattr` has been asked about this very name.
-        last = name.rpartition(".")[2]
-        is_harmless |= any(atom.label == last for key in run.assumed for atom in atoms(key))
-        self._add(
-            site,
-            name,
-            f"`{_short(name)}` {problem}, so {outcome}",
-            advice,
-            "low" if is_harmless or (removed_in and checks_release) else "high",
-            meant=meant if is_same_kind and self._takes(meant, given, assigned is None) else "",
-            was_real=removed_in is not None,
+        is_flag = is_attribute(catalog, meant)
+        if is_flag != (assigned is not None) or not self._takes(meant, given, assigned is None):
+            self._incurable.add(site)
+        # `hasattr` has been asked about this very name, or about the one that took its place.
+        asked = {one.rpartition(".")[2] for one in (name, meant if removed_in else name)}
+        is_harmless = any(atom.label in asked for key in run.assumed for atom in atoms(key))
+        is_harmless |= assigned is not None and self._is_beside_the_point(meant, assigned)
+        is_harmless |= removed_in is not None and self._tests_the_release(site)
+        misuse = self._misuse(Mistake.UNKNOWN_NAME, site, meant)._replace(
+            subject=name,
+            is_assignment=assigned is not None,
+            meant=Meant(meant, is_flag, removed_in),
+            is_harmless=is_harmless,
         )
+        self._add(site, misuse)
+
+    def _tests_the_release(self, site: Site) -> bool:
+        around = statements_around(self.run.frame, site)
+        tests = [test for one in around if isinstance(one, ir.If) for test in one.tests]
+        names = [node.name for node in walk(tests) if isinstance(node, ir.Attribute)]
+        names += [atom.label for key in self.run.assumed for atom in atoms(key)]
+        is_tried = any(isinstance(one, ir.Try) and one.handlers for one in around)
+        return is_tried or guesses.named(self.run, "release-check", *names)
 
     def _takes(self, name: str, given: Arguments, is_call: bool) -> bool:
         """Whether a switch accepts these arguments, or this assigned value."""
@@ -209,29 +189,33 @@ class SwitchMisuse(Domain):
             if entry.is_attribute
         )
 
+    def _is_rejected(self, usage: Usage, value: Value) -> bool:
+        if isinstance(value, Collection):
+            return bool(usage.types) and value.kind not in usage.types
+        if not isinstance(value, Const):
+            return False
+        if usage.types and type(value.value).__name__ not in usage.types:
+            return True
+        return conditions.holds(self.run, usage.valid, {"value": value}, "") is False
+
     def _has_wrong_arguments(self, call: LibraryCall) -> bool:
-        arguments, signature, name = call.arguments, call.signature, _short(call.name)
+        arguments, signature = call.arguments, call.signature
         usage = self.run.catalog.find(Usage, call.name)[0]
         is_strict = not signature.open and bool(self.run.catalog.find(Switch, call.name))
         strange = [k for k in arguments.keywords if is_strict and k not in signature.keywords]
-        advice = f"it takes {usage.wants}"
         if len(arguments.positional) > usage.most:
-            problem = "too many arguments" if usage.most else "an argument"
-            if usage.instead:
-                advice = f"to set a seed, call `{usage.instead}`"
-            elif by_keyword := [k for k in signature.keywords if k not in signature.positional]:
-                advice = f"pass `{by_keyword[0]}` by keyword"
+            mistake = Mistake.TOO_MANY_ARGUMENTS
+            keywords = [k for k in signature.keywords if k not in signature.positional]
         elif strange:
-            problem = f"the unknown keyword `{strange[0]}`"
-            if nearest := get_close_matches(strange[0], signature.keywords, n=1, cutoff=0.4):
-                advice = f"did you mean `{nearest[0]}`?"
+            mistake = Mistake.UNKNOWN_KEYWORD
+            keywords = get_close_matches(strange[0], signature.keywords, n=1, cutoff=0.4)
         elif len(arguments.values()) < usage.least:
-            problem = "no argument"
+            mistake, keywords = Mistake.TOO_FEW_ARGUMENTS, []
         else:
             return False
-        self._add(
-            call.site, call.name, f"`{name}` is given {problem}, which raises a `TypeError`", advice
-        )
+        misuse = SwitchMisused(mistake, call.site.span, call.name, usage)
+        culprit, keyword = "".join(strange[:1]), "".join(keywords[:1])
+        self._add(call.site, misuse._replace(culprit=culprit, keyword=keyword))
         return True
 
     def _check_value(self, usage: Usage, name: str, given: Value, site: Site) -> None:
@@ -242,44 +226,38 @@ class SwitchMisuse(Domain):
                 repr(first.value) if isinstance(first, Const) else f"a {getattr(first, 'kind', '')}"
             )
             # A variable that starts as None is often filled by code that is not followed.
-            is_doubtful = shown == "None" and "None" not in site.code
-            message = f"`{_short(name)}` rejects {shown} with an error"
-            self._add(
-                site, name, message, f"it takes {usage.wants}", "low" if is_doubtful else "high"
+            is_doubtful = shown == "None" and not any(
+                isinstance(node, ir.Constant) and node.value is None
+                for node in walk([self._value_of_statement(site)])
             )
+            misuse = SwitchMisused(Mistake.REJECTED_VALUE, site.span, name, usage)
+            self._add(site, misuse._replace(culprit=shown, is_harmless=is_doubtful))
         elif usage.true_means and any(constant(value) is True for value in values):
-            advice = f"pass {usage.usual} to make them raise, or 1 to say that a warning is meant"
-            self._add(site, name, usage.true_means, advice, code="DET404")
+            self._add(site, SwitchMisused(Mistake.TRUE_ASKS_FOR_LESS, site.span, name, usage))
 
-    def _is_rejected(self, usage: Usage, value: Value) -> bool:
-        if isinstance(value, Collection):
-            return bool(usage.types) and value.kind not in usage.types
-        if not isinstance(value, Const):
-            return False
-        if usage.types and type(value.value).__name__ not in usage.types:
+    def _misuse(self, mistake: Mistake, site: Site, name: str) -> SwitchMisused:
+        usage = next(iter(self.run.catalog.find(Usage, name)), None)
+        return SwitchMisused(mistake, site.span, name, usage)
+
+    def _add(self, site: Site, misuse: SwitchMisused) -> None:
+        if not self.run.is_quiet and site not in self._misuses:
+            is_harmless = misuse.is_harmless or _expects_failure(self.run.frame, site)
+            self._misuses[site] = misuse._replace(is_harmless=is_harmless)
+
+
+def _quotable(site: Site, node: ir.Expr | None) -> Span | None:
+    """The span of a value that is short and plain enough to repeat in advice."""
+    is_plain = isinstance(node, ir.Constant) or (node and bindings.spelling(node))
+    return site.at(node).span if node and is_plain else None
+
+
+def _expects_failure(frame: Frame, site: Site) -> bool:
+    """Whether a block around a place catches a missing name, or is told which error to expect."""
+    for statement in statements_around(frame, site):
+        if isinstance(statement, ir.Try) and frame.chunk and frame.chunk.mentions("AttributeError"):
             return True
-        return conditions.holds(self.run, usage.valid, {"value": value}, "") is False
-
-    def _words(self) -> frozenset[str]:
-        chunk = self.run.frame.chunk
-        return chunk.words if chunk else frozenset()
-
-    def _add(
-        self,
-        site: Site,
-        subject: str,
-        message: str,
-        advice: str,
-        confidence: Confidence = "high",
-        code: str = "DET402",
-        meant: str = "",
-        was_real: bool = False,
-    ) -> None:
-        if self.run.is_quiet:
-            return
-        if not _EXPECTS_FAILURE.isdisjoint(self._words()):
-            confidence = "low"
-        misuse = Misuse(code, site, subject, message, advice, confidence, meant, was_real)
-        # The place may run again, with a value that the real switch rejects.
-        if self.misuses.setdefault(site, misuse).meant != meant:
-            self.misuses[site] = self.misuses[site]._replace(meant="")
+        for node in walk([statement.manager]) if isinstance(statement, ir.With) else ():
+            named = getattr(builtins, node.id, None) if isinstance(node, ir.Name) else None
+            if isinstance(named, type) and issubclass(named, Exception):
+                return True
+    return False

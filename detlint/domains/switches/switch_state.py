@@ -12,7 +12,7 @@ from detlint.domains.common.journal import journal
 from detlint.domains.switches.changes import SwitchChanges
 from detlint.facts.entry import DeterminismRequested
 from detlint.facts.store import Fact
-from detlint.facts.switches import SwitchSet
+from detlint.facts.switches import TORCH_MODE
 from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
@@ -33,9 +33,6 @@ from detlint.state.values import (
     cases,
     constant,
 )
-
-TORCH_MODE = "torch.mode"
-WORKSPACE = "cublas.workspace"
 
 
 class Switches(Domain):
@@ -64,10 +61,8 @@ class Switches(Domain):
             _assign(self.run, f"{owner.name}.{key.value}", value, site)
 
     def facts(self) -> Iterator[Fact]:
-        settings = journal(self.run).switch_settings
-        for name, values in settings.items():
-            yield from (SwitchSet(name, value, site.span) for value, site in values)
-        if any(value != 0 for value, _ in settings.get(TORCH_MODE, ())):
+        settings = journal(self.run).switch_settings.get(TORCH_MODE, ())
+        if any(value != 0 for value, _ in settings):
             yield DeterminismRequested()
 
 
