@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,7 @@ CHECKS = (
     ["ruff", "check", "."],
     ["ruff", "format", "--check", "."],
     ["mypy"],
+    ["lint-imports", "--no-logo"],
     ["pytest", "-q", "-n", "2", "--dist", "worksteal", *sys.argv[1:]],
 )
 TWIN = ["scripts/check.py", "--gpu-twin"]
@@ -31,7 +33,8 @@ def check_everything() -> str | int:
     failed = []
     for check in (*CHECKS, TWIN):
         print("$", *check, flush=True)
-        command = [python, *check] if check is TWIN else [python, "-m", *check]
+        program = python if check is TWIN else shutil.which(check[0], path=path) or check[0]
+        command = [program, *(check if check is TWIN else check[1:])]
         if subprocess.call(command, cwd=CHECKOUT, env=environment):
             failed.append(" ".join(check))
     return f"Failed: {'; '.join(failed)}" if failed else 0
