@@ -31,7 +31,7 @@ def is_chosen(header, *body):
         ("x.repeat_interleave(self.groups, dim=1)", "x.repeat_interleave(x.sum(0), dim=1)"),
         ("F.dropout(x, \\\n 0.0)", "F.scaled_dot_product_attention(x, x, x, \\\n dropout_p=0.1)"),
         ("F.dropout(x, 0) + F.dropout(x, 0)", "F.dropout(x, 0) + F.dropout (x)"),
-        ("torch.empty(3).normal_()", "torch.empty(3).abs_()"),
+        ("torch.empty(3).zero_()", "torch.empty(3).abs_()"),
     ],
 )
 def test_a_plainly_harmless_call_is_passed_over(harmless, suspect):

@@ -94,7 +94,11 @@ class Planner:
                     or not paths.isdisjoint(survey.imports_of(unit.path))
                     or any(n.endswith(f".{alias}") for n in survey.indexes[unit.path].imports)
                 )
-                if unit.chunk.kind in ("def", "code") and is_in_sight:
+                # A file's words already see through the aliases of its own imports.
+                is_known = (
+                    alias in survey.indexes[unit.path].renamed.values() and unit.path in paths
+                )
+                if unit.chunk.kind in ("def", "code") and is_in_sight and not is_known:
                     self._add(unit, follows_modes=True, level=0).is_only_for_low = False
 
     def _add(

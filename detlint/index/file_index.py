@@ -37,6 +37,12 @@ class FileIndex:
             yield (prefix + chunk.name if chunk.name else prefix.rstrip(".")), chunk
             pending += [(f"{prefix}{chunk.name}.", member) for member in reversed(chunk.members)]
 
+    @property
+    def variables(self) -> frozenset[str]:
+        """The names that top-level statements bind, other than by importing or defining."""
+        statements = (c for c in self.chunks if c.kind == "code" and "import" not in c.words)
+        return frozenset(name for chunk in statements for name in chunk.binds)
+
     def chosen(self, every_function: bool) -> dict[int, int]:
         """The chunks to start from, in the form of `seeds`."""
         if not every_function:

@@ -7,26 +7,26 @@ from collections.abc import Iterator
 
 from detlint.base.errors import UnreadableSourceError
 from detlint.index.file_index import FileIndex
-from detlint.index.layout import dotted_name, in_test_location
+from detlint.index.imports import Import, add_original_names, imports_in
+from detlint.index.layout import in_test_location
 from detlint.syntax import limits
-from detlint.syntax.outline import Chunk, Outliner
+from detlint.syntax.outline import Outliner
 from detlint.syntax.parsing import check_syntax
 from detlint.syntax.text import Text
-from detlint.triggers.selection import File, Triggers
+from detlint.triggers.code import Code, File
+from detlint.triggers.selection import Triggers
 
-_IMPORT = re.compile(
-    r"\n[ \t]*(?:from[ \t]*([\w.]+)[ \t]+)?import\b[ \t]*(\([^)]*\)|(?:[^\n;\\]|\\\n)+)"
+_ASSIGNED_NAME = re.compile(
+    r"^ *(?:\w+\.)*(\w+)(?::[^=\n]+)?=(?:[\w.]*partial\()?([\w.]+)[,\n]", re.MULTILINE
 )
-_RENAMED = re.compile(r"(\w+)\s+as\s+(\w+)")
-_ASSIGNED_NAME = re.compile(r" = (?:[\w.]*partial\(\s*)?([\w.]+)[ \t]*[,\n]")
-_LAST_WORD = re.compile(r"\w+\Z")
-_SEARCH_PATH = re.compile(r"sys\.path\.(?:append|insert|extend)\((.*)")
+_SEARCH_PATH = re.compile(r"path\s*\.\s*(?:append|insert|extend)\s*\((.*)")
+_LAST_NAME = re.compile(r"(\w+)\s*\.\s*\Z")
 # A folder, which may follow a placeholder for the file's own.
 _QUOTED = re.compile(r"""["'](?:%s|\{[^}]*\})?/?([\w./-]+)["']""")
-_GUARD = re.compile(
-    r"""if\s*\(?\s*(?:__name__\s*(?:==|in)\s*\(?["']__main__|["']__main__["']\s*==)"""
+_GUARD = re.compile(r'if ?(?:__name__(?:==| in[(\[{]?)"__main__"|"__main__"==__name__)')
+_WORK = re.compile(
+    r"^[ \t(]*(?:(?:for|while|with)\b|(?!(?:el)?if\b|except\b)[\w.]+ *\()", re.MULTILINE
 )
-_WORK = re.compile(r"^[ \t]*(?:(?:for|while|with)\b|[\w.]+\()", re.MULTILINE)
 
 
 def index_file(path: str, data: bytes, triggers: Triggers) -> FileIndex:
@@ -38,58 +38,77 @@ def index_file(path: str, data: bytes, triggers: Triggers) -> FileIndex:
         check_syntax(text)
     except UnreadableSourceError as error:
         return FileIndex(error=(error.reason, error.line, error.column))
-    masked = outliner.masked
     index = FileIndex(chunks=outliner.chunks())
-    for module, names in _IMPORT.findall(_importing_code(index, masked)):
-        listed = [
-            part.split()[0] for part in re.sub(r"[()\\]", " ", names).split(",") if part.strip()
-        ]
-        index.imports += [dotted_name(module, name) if module else name for name in listed]
-        if module and " as " in names:
-            index.renamed.update((old, new) for old, new in _RENAMED.findall(names) if old != new)
-    index.aliases = [new for old, new in index.renamed.items() if triggers.is_renamable(old)]
-    for arguments in _SEARCH_PATH.findall(text):
-        index.search_paths.append("/".join(_QUOTED.findall(arguments)))
-    for chunk in index.chunks:
-        if chunk.kind == "code":
-            _note_top_level(index, chunk, text, masked, triggers)
-    index.aliases += _assigned_aliases(index, masked, triggers)
-    tops = (triggers.catalog.canonical(dotted).partition(".")[0] for dotted in index.imports)
-    libraries = {*tops, *(dotted.partition(".")[0] for dotted in index.imports)}
-    # Inside a library, its names are the project's own functions.
-    libraries -= set(path.split("/")[:-1]) - {"torch"}
-    index.seeds = triggers.seeds_in(
-        index.chunks,
-        File(
-            text,
-            masked,
-            frozenset(libraries),
-            in_test_location(path),
-            _own_names(path, index, triggers),
-        ),
+    chunks = [chunk for _, chunk in index.units()]
+    imports = list(imports_in([chunk for chunk in chunks if not chunk.members], outliner.masked))
+    add_original_names(chunks, imports)
+    index.imports = [one.dotted for one in imports]
+    index.renamed = {i.name: i.alias for i in imports if i.module and i.alias not in ("", i.name)}
+    file = File(
+        text,
+        outliner.masked,
+        _imported_names(imports),
+        index.variables,
+        frozenset().union(*(chunk.words for chunk in chunks)),
+        _libraries(path, index, triggers),
+        in_test_location(path),
+        _own_names(path, index, triggers),
     )
+    codes = [Code(chunk, file) for chunk in index.chunks]
+    index.aliases = [new for old, new in index.renamed.items() if triggers.is_renamable(old)]
+    index.aliases += _assigned_aliases(codes, triggers)
+    index.search_paths = list(_search_paths(file)) if "sys" in file.words else []
+    for code in codes:
+        if code.chunk.kind == "code":
+            _note_top_level(index, code, triggers)
+    index.seeds = triggers.seeds_in(codes)
     return index
 
 
-def _importing_code(index: FileIndex, masked: str) -> str:
-    leaves = (chunk for _, chunk in index.units() if not chunk.members)
-    return "".join([f"\n{masked[c.start : c.end]}" for c in leaves if "import" in c.spelt])
+def _imported_names(imports: list[Import]) -> dict[str, str]:
+    names = {}
+    for one in imports:
+        if one.module or one.alias:
+            # A relative import keeps a dot, so that its name is not taken for a variable.
+            names[one.alias or one.name] = f"_.{one.name}" if one.module[:1] == "." else one.dotted
+        else:
+            top = one.name.partition(".")[0]
+            names[top] = top
+    return names
 
 
-def _assigned_aliases(index: FileIndex, masked: str, triggers: Triggers) -> Iterator[str]:
+def _libraries(path: str, index: FileIndex, triggers: Triggers) -> frozenset[str]:
+    """The libraries that a file may use, `keras` by way of `tensorflow` among them."""
+    known = triggers.catalog.libraries.keys()
+    names = {name.partition(".")[0] for name in index.imports}
+    names.update(triggers.catalog.canonical(name).partition(".")[0] for name in index.imports)
+    names.update(part for name in index.imports for part in known & name.split("."))
+    names.update(name for _, chunk in index.units() for name in chunk.words & known)
+    # Inside a library, its names are the project's own functions.
+    return frozenset(names - (set(path.split("/")[:-1]) - {"torch"}))
+
+
+def _search_paths(file: File) -> Iterator[str]:
+    for call in _SEARCH_PATH.finditer(file.masked):
+        owner = _LAST_NAME.search(file.masked, max(call.start() - 80, 0), call.start())
+        if owner and file.imported.get(owner[1], owner[1]) == "sys":
+            start, end = call.start(1), call.start(1) + len(call[1].rstrip())
+            yield "/".join(_QUOTED.findall(file.text, start, end))
+
+
+def _assigned_aliases(codes: list[Code], triggers: Triggers) -> Iterator[str]:
     """Names given to a function, as in `self.drop = F.dropout`, but not to `config.dropout`."""
-    imports = (c for c in index.chunks if c.kind == "import" or "import" in c.words)
-    imported = {name for chunk in imports for name in chunk.binds}
-    for _, chunk in index.units():
-        is_shared = chunk.kind == "code" or chunk.name == "__init__"
-        if not is_shared or triggers.renamable.isdisjoint(chunk.words):
+    for code in codes:
+        yield from _assigned_aliases(code.members, triggers) if code.chunk.members else ()
+        is_shared = code.chunk.kind == "code" or code.name == "__init__"
+        if not is_shared or triggers.renamable.isdisjoint(code.words):
             continue
-        for match in _ASSIGNED_NAME.finditer(masked, chunk.start, chunk.end):
-            parts = match[1].split(".")
-            if (parts[0] in imported or "*" in imported) and triggers.is_renamable(parts[-1]):
-                target = _LAST_WORD.search(masked, max(match.start() - 80, 0), match.start())
-                if target:
-                    yield target[0]
+        imported = code.file.imported
+        tops = {dotted.partition(".")[0] for dotted in imported.values()}
+        for target, value in _ASSIGNED_NAME.findall(code.plain):
+            parts = value.split(".")
+            if (parts[0] in tops or "*" in imported) and triggers.is_renamable(parts[-1]):
+                yield target
 
 
 def _own_names(path: str, index: FileIndex, triggers: Triggers) -> frozenset[str]:
@@ -100,18 +119,16 @@ def _own_names(path: str, index: FileIndex, triggers: Triggers) -> frozenset[str
     return frozenset({*defined, *(name.rpartition(".")[2] for name in inside)} - declared)
 
 
-def _note_top_level(
-    index: FileIndex, chunk: Chunk, text: str, masked: str, triggers: Triggers
-) -> None:
-    if _GUARD.match(text, chunk.start):
+def _note_top_level(index: FileIndex, code: Code, triggers: Triggers) -> None:
+    if "__name__" in code.words and _GUARD.match(code.plain):
         index.has_main_guard = True
         return
     # Definitions under `if` or `try` do no work, whatever their bodies hold.
-    if "def" in chunk.words or "class" in chunk.words:
+    if "def" in code.words or "class" in code.words:
         return
-    is_compound = not chunk.words.isdisjoint(("if", "try"))
-    index.does_work |= bool(
-        (_WORK.search if is_compound else _WORK.match)(masked, chunk.start, chunk.end)
-    )
-    if triggers.has_import_effect(chunk, text):
-        index.effects.append(chunk.start)
+    is_compound = not code.words.isdisjoint(("if", "if(", "try"))
+    if not index.does_work and (_WORK.search if is_compound else _WORK.match)(code.masked):
+        # Only the plain code tells a statement from a line within brackets.
+        index.does_work = not is_compound or bool(_WORK.search(code.plain))
+    if triggers.has_import_effect(code):
+        index.effects.append(code.chunk.start)

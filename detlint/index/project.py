@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 
 from detlint.base.cache import Cache, Row
@@ -12,9 +13,11 @@ from detlint.index.file_index import FileIndex
 from detlint.index.layout import Layout, stem_of
 from detlint.index.setting import Setting
 from detlint.syntax import ir
+from detlint.syntax.masking import mask
 from detlint.syntax.outline import Chunk
 from detlint.syntax.parsing import lower_chunk
 from detlint.syntax.text import Text
+from detlint.triggers.code import Code, File
 from detlint.triggers.selection import Triggers
 
 # A longer statement that calls nothing is a table of data.
@@ -32,11 +35,20 @@ class SourceFile:
         # Why a chunk could not be parsed after all.
         self.error: UnreadableSourceError | None = None
         self._summaries: dict[int, list[ir.Stmt]] = {}
+        self._codes: dict[Chunk, Code] = {}
         self._binders: dict[int, dict[str, list[Chunk]]] = {}
 
     @cached_property
     def text(self) -> Text:
         return Text(self.path, self.project.setting.read(self.path))
+
+    def code(self, chunk: Chunk) -> Code:
+        """A chunk as the triggers see it, but with imported names as they are spelt."""
+        if chunk not in self._codes:
+            text = self.text.code[chunk.start : chunk.end]
+            alone = replace(chunk, start=0, end=len(text), members=[])
+            self._codes[chunk] = Code(alone, File(text, mask(text)[0], {}, self.index.variables))
+        return self._codes[chunk]
 
     def binders(self, members: list[Chunk], name: str) -> list[Chunk]:
         """The chunks of a module or class body that may bind a name."""

@@ -36,8 +36,10 @@ class Chunk:
     start: int
     end: int
     # Names, spelt `x`, `self.x`, `x(` or `self.x(`, and `.x=` for an attribute that is assigned.
-    # For a class with members, those of its header.
+    # For a class with members, those of its header. The index adds the names behind import aliases.
     spelt: str
+    # How many names and numbers it has: a length that comments and layout do not change.
+    size: int
     # Names that it may bind; `*` after a star import.
     binds: list[str]
     decorated: bool = False
@@ -46,6 +48,10 @@ class Chunk:
     @cached_property
     def words(self) -> frozenset[str]:
         return frozenset(self.spelt.split())
+
+    def add_words(self, words: set[str]) -> None:
+        self.spelt = " ".join([self.spelt, *sorted(words - self.words)])
+        self.words |= words
 
     def mentions(self, name: str) -> bool:
         return not self.words.isdisjoint(spellings_of(name))
@@ -107,14 +113,16 @@ class Outliner:
             code = masked[start:end]
             words = self._words(code, start, end)
             if is_import and ";" not in code:
-                return Chunk("import", "", start, end, words, imported_names(code))
-            return Chunk("code", "", start, end, words, bound_names(code, self._rounded[start:end]))
+                return Chunk("import", "", start, end, *words, imported_names(code))
+            return Chunk(
+                "code", "", start, end, *words, bound_names(code, self._rounded[start:end])
+            )
         kind, name = header[1], normal_name(header[2])
         members = self._members(header.end(), end) if kind == "class" else []
         stop = members[0].start if members else end
         code = f"{masked[start : header.start(2)]}:{masked[header.end(2) : stop]}"
         words = self._words(code, start, stop)
-        return Chunk(kind, name, start, end, words, [name], decorated, members)
+        return Chunk(kind, name, start, end, *words, [name], decorated, members)
 
     def _members(self, start: int, end: int) -> list[Chunk]:
         for block in _BLOCK_START.finditer(self.masked, start, end):
@@ -122,7 +130,7 @@ class Outliner:
                 return self._block(block.start(1), end, block[1])
         return []
 
-    def _words(self, code: str, start: int, end: int) -> str:
+    def _words(self, code: str, start: int, end: int) -> tuple[str, int]:
         first, last = bisect_left(self._fields, (start,)), bisect_left(self._fields, (end,))
         if first < last:
             code += "".join([self.text[left:right] for left, right in self._fields[first:last]])

@@ -9,14 +9,17 @@ from __future__ import annotations
 import re
 import unicodedata
 from bisect import bisect_left
-from keyword import iskeyword
+from keyword import iskeyword, kwlist
 
 # Keeps names, `.` and `(`. Bytes above 127 are parts of names.
 _WORD_BYTES = bytes(
     byte if byte > 127 or chr(byte).isalnum() or chr(byte) in "_.(" else 32 for byte in range(256)
 )
 _ROUND_BRACKETS = bytes.maketrans(b"[]{}", b"()()")
-_SPACED_BRACKET = re.compile(r"\((?<=[\w ] \()")
+_SPACED_BRACKET = re.compile(r"\((?<=[\w ] \()(?<! in \()(?<! if \()(?<! return \()")
+_SPACED_CALL = re.compile(rf"\b(?!(?:{'|'.join(kwlist)})\b)(\w+) +\(")
+_SPACED_SELF = re.compile(r"self(?:\s+\.\s*|\.\s+)(?!\.)")
+_BRACKETED_CALLEE = re.compile(r"\((?<![\w)\]]\()\s*([\w.]+)\s*\) *\(")
 _LOOK_BACK = 120
 _STORE = re.compile(r"\.(\w+)(?![\w.(]) *(?:[-+*/|&@%^]+ *|: *[\w.\[\], |]+?)?=(?!=)")
 
@@ -52,25 +55,35 @@ def bracket_balance(rounded: str, start: int, end: int) -> int:
     return rounded.count("(", start, end) - rounded.count(")", start, end)
 
 
-def spelt_words(code: str) -> str:
-    """The words of masked code, as `Chunk.spelt` holds them."""
-    code = normal_name(code)
-    code += "".join([_spaced_call(code, at.start()) for at in _SPACED_BRACKET.finditer(code)])
+def spelt_words(code: str) -> tuple[str, int]:
+    """The words of masked code, as `Chunk.spelt` holds them, and its `Chunk.size`."""
+    code = _tightened(normal_name(code))
     spaced = b" " + code.encode().translate(_WORD_BYTES).replace(b"(", b"( ")
     spaced = spaced.replace(b" self.", b" self\0").replace(b".", b" ").replace(b"\0", b".")
-    words = sorted(set(spaced.decode().split()))
+    tokens = spaced.decode().split()
+    words = sorted(set(tokens))
     # Numbers and bare brackets sort before every name.
     del words[: bisect_left(words, "A")]
     if "=" in code:
         words += [f".{name}=" for name in dict.fromkeys(_STORE.findall(code))]
-    return " ".join(words)
+    return " ".join(words), len(tokens) - spaced.count(b" (")
 
 
-def _spaced_call(code: str, bracket: int) -> str:
-    """For `name (`, the same without the space; nothing if the name is a keyword."""
+def _tightened(code: str) -> str:
+    """Writes `f (x)` and `(f)(x)` as `f(x)`, and `self . x` as `self.x`."""
+    if _SPACED_SELF.search(code):
+        code = _SPACED_SELF.sub("self.", code)
+    if any(_follows_a_name(code, at.start()) for at in _SPACED_BRACKET.finditer(code)):
+        code = _SPACED_CALL.sub(r"\1(", code)
+    if ")(" in code or ") (" in code:
+        code = _BRACKETED_CALLEE.sub(r" \1(", code)
+    return code
+
+
+def _follows_a_name(code: str, bracket: int) -> bool:
     before = code[max(bracket - _LOOK_BACK, 0) : bracket].rstrip(" ").rpartition(" ")[2]
     is_name = before[-1:].isalnum() or before.endswith("_")
-    return f" {before}(" if is_name and not iskeyword(before.rpartition("\n")[2]) else ""
+    return is_name and not iskeyword(before.rpartition("\n")[2])
 
 
 def imported_names(code: str) -> list[str]:

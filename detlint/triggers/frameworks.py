@@ -8,20 +8,25 @@ from functools import cache
 from detlint.catalog import Catalog
 from detlint.catalog.lookups import indexers_in, mode_parameters
 from detlint.catalog.schema import DropoutLayer
-from detlint.syntax.outline import Chunk
-from detlint.triggers.trigger import Trigger
+from detlint.triggers.code import Code
+from detlint.triggers.trigger import Trigger, called_words
+
+# The mode by its position, in a call of a layer that is kept or has just been built.
+_LAST_ARGUMENT = re.compile(r"(?:\)|self\.\w+|(?<![\w.])\w+)\([^()=]*,(\w+)\)")
 
 
 class ForcedLayers(Trigger):
     @staticmethod
     def trigger_words(catalog: Catalog) -> frozenset[str]:
-        return mode_parameters(catalog)
+        layers = called_words(catalog, DropoutLayer)
+        return mode_parameters(catalog) | layers | {"True", "False"}
 
     @staticmethod
-    def is_interested(catalog: Catalog, chunk: Chunk, text: str) -> bool:
+    def is_interested(catalog: Catalog, code: Code) -> bool:
         return any(
-            pattern.search(text, chunk.start, chunk.end) and library in text
-            for library, pattern in _forcing(catalog)
+            _may_force(code, mode, active)
+            for library, mode, active in _modes(catalog)
+            if library in code.file.libraries
         )
 
 
@@ -31,25 +36,26 @@ class Updates(Trigger):
         return frozenset(indexers_in(catalog))
 
     @staticmethod
-    def is_interested(catalog: Catalog, chunk: Chunk, text: str) -> bool:
-        code = text[chunk.start : chunk.end]
+    def is_interested(catalog: Catalog, code: Code) -> bool:
         return any(
-            f".{name}[" in code
-            and any(f"].{method}(" in code for method in entry.methods)
-            and spelling.partition(".")[0] in text
+            spelling.partition(".")[0] in code.file.libraries
+            and f".{name}[" in code.plain
+            and any(f"].{method}(" in code.plain for method in entry.methods)
             for name, (spelling, entry) in indexers_in(catalog).items()
         )
 
 
 @cache
-def _forcing(catalog: Catalog) -> list[tuple[str, re.Pattern[str]]]:
-    """Each library, with the argument or default that turns its dropout on."""
-    found = {
-        (call.partition(".")[0], entry.mode, entry.active)
-        for entry in catalog.all(DropoutLayer)
-        for call in entry.calls
-    }
-    return [
-        (library, re.compile(rf"\b{mode}\s*(?::[^=,\n]+)?=\s*{active}\b"))
-        for library, mode, active in sorted(found)
-    ]
+def _modes(catalog: Catalog) -> set[tuple[str, str, bool]]:
+    """Each library, with the parameter and the value that turn its dropout on."""
+    entries = catalog.all(DropoutLayer)
+    return {(call.partition(".")[0], one.mode, one.active) for one in entries for call in one.calls}
+
+
+def _may_force(code: Code, mode: str, active: bool) -> bool:
+    """False if every mode that is passed plainly comes from the caller, or turns dropout off."""
+    harmless = {*code.parameters, "self", "None", str(not active)}
+    given = re.findall(rf"\b{mode}(?::[^=,\n]+)?=(?!=)(?:not )?(\w*)", code.plain)
+    if not harmless.issuperset(given):
+        return True
+    return not {str(active), *code.file.variables}.isdisjoint(_LAST_ARGUMENT.findall(code.plain))

@@ -6,59 +6,46 @@ import re
 
 from detlint.catalog import Catalog
 from detlint.catalog.schema_randomness import Unordered
-from detlint.syntax.outline import Chunk
+from detlint.triggers.code import Code
 from detlint.triggers.trigger import Trigger, called_words
 
 _A_SET = r"(?:(?:frozen)?set\(|\{[^{}:]*\bfor\b)"
-
-
-_NAMED_SET = re.compile(rf"\b(\w+) *= *{_A_SET}")
-
-
-_LISTS = r"\b(?:enumerate|zip|list|tuple)\(\s*(?:self\.)?"
-
-
-_OPERATED_KEYS = re.compile(r"\.keys\(\) *[-&|^]")
-
-
-_SET_COMPREHENSION = re.compile(r"\{[^{}:]* for ")
-
-
+_NAMED_SET = re.compile(rf"\b(\w+)={_A_SET}")
+_LISTS = r"\b(?:enumerate|zip|list|tuple)\((?:self\.)?"
+_OPERATED_KEYS = re.compile(r"\.keys\(\)[-&|^]")
+_SET_COMPREHENSION = re.compile(r"\{[^{}:]*\bfor\b")
 _LISTED_SET = re.compile(rf"(?<!sorted\()(?<!len\(){_LISTS}{_A_SET}")
+_SETTLED = re.compile(r"\b(?:sorted|len)\([\w.]*\Z")
+# The option that lets workers hand over their results as they come, unless it is plainly True.
+_RACING = re.compile(r"\b(?:in_order|deterministic)=(?!True\b|None\b)")
+_WORKER_WORDS = frozenset({"in_order", "num_parallel_calls"})
 
 
 class UnorderedSources(Trigger):
     @staticmethod
     def trigger_words(catalog: Catalog) -> frozenset[str]:
         names = catalog.last_names(e for e in catalog.all(Unordered) if e.order != "workers")
-        return frozenset(
-            {
-                "enumerate(",
-                "list(",
-                "named_parameters(",
-                "in_order",
-                "num_parallel_calls",
-                *(f"{n}(" for n in names),
-            }
-        )
+        called = {*names, "enumerate", "list", "named_parameters"}
+        return _WORKER_WORDS.union(f"{name}(" for name in called)
 
     @staticmethod
-    def is_interested(catalog: Catalog, chunk: Chunk, text: str) -> bool:
-        if chunk.name.startswith("test_"):
+    def is_interested(catalog: Catalog, code: Code) -> bool:
+        words = code.words
+        if code.name.startswith("test_"):
             return False
-        code = text[chunk.start : chunk.end]
-        if "in_order=False" in code or "deterministic=False" in code:
+        if not _WORKER_WORDS.isdisjoint(words) and _RACING.search(code.plain):
             return True
         for order in ("listing", "walk"):
-            for word in called_words(catalog, Unordered, order=order) & chunk.words:
-                settled = re.findall(rf"\b(?:sorted|len)\([\w.]*\b{re.escape(word)}", code)
-                if len(settled) < code.count(word):
+            for word in called_words(catalog, Unordered, order=order) & words:
+                settled = [_SETTLED.search(call.before) for call in code.calls(word)]
+                if not (settled and all(settled)):
                     return True
-        if "list(" in chunk.words and _OPERATED_KEYS.search(code):
+        if "list(" in words and "keys(" in words and _OPERATED_KEYS.search(code.plain):
             return True
-        if chunk.words.isdisjoint(("set(", "frozenset(")) and not _SET_COMPREHENSION.search(code):
+        if words.isdisjoint(("set(", "frozenset(")) and not _SET_COMPREHENSION.search(code.masked):
             return False
-        return _LISTED_SET.search(code) is not None or any(
-            re.search(rf"(?<!sorted\(){_LISTS}{name}\b|params\W.*\bin {name}\b", code)
-            for name in _NAMED_SET.findall(code)
+        uses = [rf"(?<!sorted\(){_LISTS}", *([r"\bin "] if "named_parameters(" in words else [])]
+        return _LISTED_SET.search(code.plain) is not None or any(
+            re.search(rf"(?:{'|'.join(uses)}){name}\b", code.plain)
+            for name in _NAMED_SET.findall(code.plain)
         )

@@ -7,10 +7,10 @@ from functools import cache
 
 from detlint.catalog import Catalog
 from detlint.catalog.schema_randomness import NEVER, Draw, Entropy, OwnGenerator, Seeder, Transform
-from detlint.syntax.outline import Chunk
+from detlint.triggers.code import Code
 from detlint.triggers.trigger import Trigger, called_words
 
-_GUARDED_LINE = re.compile(r"if self\.training(?: and (?!.* or ).*)?:\n.*")
+_GUARDED_LINE = re.compile(r"if self\.training(?: and\b(?!.*\bor\b).*)?:\n.*")
 
 
 _NOT_BY_HAND = ("weights", "dropout")
@@ -24,11 +24,8 @@ class EvaluationTransforms(Trigger):
         return frozenset({"transform", "self.transform", *(f"{name}(" for name in names)})
 
     @staticmethod
-    def is_interested(catalog: Catalog, chunk: Chunk, text: str) -> bool:
-        code = text[chunk.start : chunk.end]
-        if "train=False" not in code and not catalog.suggests("evaluation-data", code):
-            return False
-        return any(f"{name}(" in text for name in _random_names(catalog))
+    def is_interested(catalog: Catalog, code: Code) -> bool:
+        return not code.file.words.isdisjoint(f"{name}(" for name in _random_names(catalog))
 
 
 class MissingSeeds(Trigger):
@@ -38,10 +35,15 @@ class MissingSeeds(Trigger):
         return frozenset(f"{name}(" for name in {*names, "PRNGKey"} - {"Trainer"})
 
     @staticmethod
-    def is_interested(catalog: Catalog, chunk: Chunk, text: str) -> bool:
-        if not called_words(catalog, Entropy).isdisjoint(chunk.words):
+    def is_interested(catalog: Catalog, code: Code) -> bool:
+        if not called_words(catalog, Entropy).isdisjoint(code.words):
             return True
-        return _without_a_seed(catalog).search(text, chunk.start, chunk.end) is not None
+        no_seed = {"None", *code.file.variables}
+        return any(
+            no_seed.issuperset(call.arguments)
+            for word in _fresh_without_a_seed(catalog) & code.words
+            for call in code.calls(word)
+        )
 
 
 class MaskDraws(Trigger):
@@ -50,20 +52,16 @@ class MaskDraws(Trigger):
         return _draw_words(catalog)
 
     @staticmethod
-    def is_interested(catalog: Catalog, chunk: Chunk, text: str) -> bool:
-        if chunk.kind != "def" or catalog.suggests("initialization", chunk.name):
+    def is_interested(catalog: Catalog, code: Code) -> bool:
+        if code.chunk.kind != "def" or catalog.suggests("initialization", code.name):
             return False
-        if chunk.name.startswith("test") or _draws_only_in_training(catalog, chunk, text):
+        if code.name.startswith("test") or _draws_only_in_training(catalog, code):
             return False
-        if catalog.suggests("dropout", f"{chunk.name} {chunk.spelt}"):
+        if code.name in _FORWARD:
             return True
-        # A forward pass that draws only normal numbers is sampling, unless its class says not.
-        header = text.rfind("class ", 0, chunk.start)
-        return chunk.name in _FORWARD and (
-            not called_words(catalog, Draw, gives="uniform").isdisjoint(chunk.words)
-            or not called_words(catalog, Draw, gives="mask").isdisjoint(chunk.words)
-            or catalog.suggests("dropout", text[header : header + 60].partition("(")[0])
-        )
+        attributes = (word for word in code.words if word.startswith("self."))
+        declared = [code.name, code.cls.name if code.cls else "", *attributes, *code.parameters]
+        return catalog.suggests("dropout", " ".join(sorted(declared)))
 
 
 @cache
@@ -73,18 +71,18 @@ def _random_names(catalog: Catalog) -> set[str]:
 
 
 @cache
-def _without_a_seed(catalog: Catalog) -> re.Pattern[str]:
+def _fresh_without_a_seed(catalog: Catalog) -> frozenset[str]:
     entries: list[Seeder | OwnGenerator] = [*catalog.all(Seeder), *catalog.all(OwnGenerator)]
-    names = "|".join(sorted(catalog.last_names(e for e in entries if e.fresh != NEVER)))
-    return re.compile(rf"\b(?:{names})\(\s*(?:(?:\w+ *= *)?None\s*)?\)")
+    names = catalog.last_names(entry for entry in entries if entry.fresh != NEVER)
+    return frozenset(f"{name}(" for name in names)
 
 
-def _draws_only_in_training(catalog: Catalog, chunk: Chunk, text: str) -> bool:
+def _draws_only_in_training(catalog: Catalog, code: Code) -> bool:
     """Whether each draw stands on the line after `if self.training:`, which needs no parsing."""
-    if "self.training" not in chunk.words:
+    if "self.training" not in code.words:
         return False
-    rest = _GUARDED_LINE.sub("", text[chunk.start : chunk.end])
-    return not any(word in rest for word in _draw_words(catalog) & chunk.words)
+    rest = _GUARDED_LINE.sub("", code.plain)
+    return not any(word in rest for word in _draw_words(catalog) & code.words)
 
 
 @cache

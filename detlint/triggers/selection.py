@@ -14,6 +14,7 @@ from detlint.catalog.schema_randomness import Seeder
 from detlint.catalog.schema_switches import Switch
 from detlint.syntax.outline import Chunk
 from detlint.triggers import harmless_calls, shapes
+from detlint.triggers.code import Code
 from detlint.triggers.frameworks import ForcedLayers, Updates
 from detlint.triggers.interest import Interest
 from detlint.triggers.order import UnorderedSources
@@ -32,11 +33,10 @@ _TRIGGERS: tuple[type[Trigger], ...] = (
     Settings,
 )
 _EVAL_WORDS = frozenset({"eval(", "self.eval("})
-# Names that are commonly both called and used bare, and are never a model.
-_BUILT_IN = frozenset({*dir(builtins), "device", "size", "dim", "step", "mean", "norm"})
+_BUILT_IN = frozenset(dir(builtins))
 # A function this short that turns gradients off is analysed whatever it seems to call.
-_SHORT = 700
-_LONG = 2_500
+_SHORT = 60
+_LONG = 220
 _MODE_WORDS = _EVAL_WORDS | {"train(", "self.train(", ".training="}
 
 
@@ -51,15 +51,6 @@ class OpWord(NamedTuple):
     allocates: bool
     # It is more than low only where the source shows an argument to be a tensor, which is rare.
     needs_known_tensor: bool
-
-
-class File(NamedTuple):
-    text: str
-    masked: str
-    libraries: frozenset[str]
-    is_test: bool
-    # Names that it defines, or imports from the package that it is in.
-    own_names: frozenset[str]
 
 
 def _called(names: Iterable[str]) -> frozenset[str]:
@@ -84,6 +75,8 @@ class Triggers:
         for row in catalog.ops:
             for spelling in row.calls if row.report in ("call", "memory") and row.triggers else ():
                 self._add_op(row, spelling)
+
+        self._op_words = frozenset(self._ops)
 
         def with_role(*roles: str) -> set[str]:
             return catalog.last_names(entry for entry in catalog.all(Role) if entry.role in roles)
@@ -165,110 +158,93 @@ class Triggers:
     def is_renamable(self, name: str) -> bool:
         return name in self.renamable
 
-    def has_import_effect(self, chunk: Chunk, text: str) -> bool:
-        if any(kind.acts_on_import(self.catalog, chunk, text) for kind, _ in self._triggers):
+    def has_import_effect(self, code: Code) -> bool:
+        if any(kind.acts_on_import(self.catalog, code) for kind, _ in self._triggers):
             return True
-        if not self._settings.isdisjoint(chunk.words):
+        if not self._settings.isdisjoint(code.words):
             return True
-        calls = (word for word in chunk.words if word.endswith("("))
+        calls = (word for word in code.words if word.endswith("("))
         return any(self.catalog.suggests("seeding", word) for word in calls)
 
     def may_switch_modes(self, chunk: Chunk) -> bool:
         return chunk.mentions("eval") or chunk.mentions("train")
 
-    def may_handle_models(self, chunk: Chunk) -> bool:
-        """Whether a function builds or calls something that is named like a model."""
-        calls = [word for word in chunk.words if word.endswith("(")]
-        return "self(" in calls or any(
-            self.catalog.suggests("model", n) for n in (chunk.name, *calls)
-        )
+    def may_handle_models(self, code: Code) -> bool:
+        """Whether a function calls a variable of its own, or what is declared like a model."""
+        calls = [word[:-1] for word in code.words if word.endswith("(")]
+        if "self" in calls or any(self.catalog.suggests("model", n) for n in (code.name, *calls)):
+            return True
+        if not any(name in code.words or name in code.file.variables for name in calls):
+            return False
+        return bool(code.called_variables - code.parameters.keys())
 
-    def seeds_in(self, chunks: list[Chunk], file: File, cls: Chunk | None = None) -> dict[int, int]:
+    def seeds_in(self, codes: list[Code]) -> dict[int, int]:
         seeds: dict[int, int] = {}
-        for chunk in chunks:
-            if chunk.members:
-                seeds |= self.seeds_in(chunk.members, file, chunk)
-            elif chunk.kind != "import" and (interest := self._interest(chunk, file, cls)):
-                seeds[chunk.start] = interest
+        for code in codes:
+            if code.chunk.members:
+                seeds |= self.seeds_in(code.members)
+            elif code.chunk.kind != "import" and (interest := self._interest(code)):
+                seeds[code.chunk.start] = interest
         return seeds
 
-    def _interest(self, chunk: Chunk, file: File, cls: Chunk | None) -> int:
-        words = chunk.words
-        interest = self._interest_in_ops(chunk, file, cls)
-        if "torch" in words and shapes.assigns_an_item(chunk, file.masked):
+    def _interest(self, code: Code) -> int:
+        words = code.words
+        interest = self._interest_in_ops(code)
+        if "torch" in words and shapes.assigns_an_item(code):
             interest |= Interest.LOW_OPS
-        if any(self._may_drop_in_eval(word, chunk, file) for word in self._dropout & words):
+        if any(self._may_drop_in_eval(word, code) for word in self._dropout & words):
             interest |= Interest.OPS
-        if self._may_hide_layers(chunk, file, cls):
+        if self._may_hide_layers(code):
             interest |= Interest.LAYERS
-        interest |= self._interest_in_modes(chunk, file, cls)
-        for kind, triggers in self._triggers:
-            if not triggers.isdisjoint(words) and kind.is_interested(
-                self.catalog, chunk, file.text
-            ):
-                interest |= Interest.OPS
+        interest |= self._interest_in_modes(code)
+        for kind, triggers in self._triggers if not interest & Interest.OPS else ():
+            if not triggers.isdisjoint(words) and kind.is_interested(self.catalog, code):
+                return interest | Interest.OPS
         return interest
 
-    def _interest_in_ops(self, chunk: Chunk, file: File, cls: Chunk | None) -> int:
-        interest = 0
-        for word in chunk.words & self._ops.keys():
-            if word.removesuffix("(") in file.own_names:
-                # The bare name is the project's own function, which has its own entry.
-                if f".{word}" not in file.masked[chunk.start : chunk.end]:
-                    continue
+    def _interest_in_ops(self, code: Code) -> int:
+        interest, file = 0, code.file
+        for word in code.words & self._op_words:
+            # The bare name is the project's own function, which has its own entry.
+            if word.removesuffix("(") in file.own_names and not _is_attribute(word, code):
+                continue
             for use in self._ops[word]:
-                if (
-                    use.library
-                    and use.library not in file.libraries
-                    and f".{use.library}." not in file.text
-                ):
+                if use.library and use.library not in file.libraries:
                     continue
-                if use.allocates and not harmless_calls.may_leave_unfilled(
-                    word, chunk, cls, file.text, file.masked
-                ):
+                if use.allocates and not harmless_calls.may_leave_unfilled(word, code):
                     continue
-                quoted = (f"{quote}{option}{quote}" for option in use.options for quote in "'\"")
-                if (
-                    not use.options
-                    or use.options & chunk.words
-                    or any(q in file.text for q in quoted)
-                ):
-                    is_long_shot = use.needs_known_tensor and (
-                        chunk.end - chunk.start > _LONG
-                        or not harmless_calls.may_pass_a_tensor(word, chunk, file.masked)
-                    )
-                    interest |= (
-                        Interest.LOW_OPS if use.is_at_best_low or is_long_shot else Interest.OPS
-                    )
+                if use.options and use.options.isdisjoint(code.words):
+                    if not any(map(file.has_string, use.options)):
+                        continue
+                is_long_shot = use.needs_known_tensor and (
+                    code.chunk.size > _LONG or not harmless_calls.may_pass_a_tensor(word, code)
+                )
+                interest |= Interest.LOW_OPS if use.is_at_best_low or is_long_shot else Interest.OPS
         return interest
 
-    def _may_drop_in_eval(self, word: str, chunk: Chunk, file: File) -> bool:
+    def _may_drop_in_eval(self, word: str, code: Code) -> bool:
         """False if the calls are right for one of the functions by that name."""
         return not any(
-            harmless_calls.follows_the_mode(
-                word, entry, self.catalog.signature(spelling), chunk, file.masked
-            )
+            harmless_calls.follows_the_mode(word, entry, self.catalog.signature(spelling), code)
             for spelling, entry in self._dropout_calls[word]
-            if spelling.partition(".")[0] in file.libraries
+            if spelling.partition(".")[0] in code.file.libraries
         )
 
-    def _may_hide_layers(self, chunk: Chunk, file: File, cls: Chunk | None) -> bool:
-        if chunk.name == "__init__":
-            has_layers = not self._layers.isdisjoint(chunk.words)
-            return cls is not None and shapes.calls_items_of_a_plain_container(
-                chunk, cls, file.masked, has_layers
+    def _may_hide_layers(self, code: Code) -> bool:
+        has_layers = not self._layers.isdisjoint(code.words)
+        if code.name == "__init__":
+            return code.cls is not None and shapes.calls_items_of_a_plain_container(
+                code, code.cls, has_layers
             )
-        if chunk.name != "forward" and self._layers.isdisjoint(chunk.words):
-            return False
-        return shapes.builds_and_calls(chunk, file.masked)
+        return (code.name == "forward" or has_layers) and shapes.builds_and_calls(code)
 
-    def _interest_in_modes(self, chunk: Chunk, file: File, cls: Chunk | None) -> int:
-        words, suggests = chunk.words, self.catalog.suggests
-        if ".training=" in words or shapes.names_a_switch_without_calling(chunk, file.masked):
+    def _interest_in_modes(self, code: Code) -> int:
+        words, chunk, suggests = code.words, code.chunk, self.catalog.suggests
+        if ".training=" in words or shapes.names_a_switch_without_calling(code):
             return Interest.MODES
-        if not self._exports.isdisjoint(words) and "torch" in file.libraries:
+        if not self._exports.isdisjoint(words) and "torch" in code.file.libraries:
             return Interest.MODES
-        is_test = file.is_test and chunk.name.startswith("test")
+        is_test = code.file.is_test and chunk.name.startswith("test")
         is_evaluation = suggests("evaluation", chunk.name) and not (
             is_test or suggests("builder", chunk.name)
         )
@@ -280,19 +256,18 @@ class Triggers:
                 return 0
         if suggests("initialization", chunk.name) and chunk.name != "__init__":
             return 0
-        is_lenient = is_evaluation or (controls_gradients and chunk.end - chunk.start < _SHORT)
-        if is_lenient and controls_gradients:
-            if is_evaluation or not _BUILT_IN.issuperset(shapes.called_values(chunk, file.masked)):
-                return Interest.MODES
-        if chunk.name == "__call__" and cls and not self._builds_a_model(chunk, cls, file):
+        is_lenient = is_evaluation or (controls_gradients and chunk.size < _SHORT)
+        if is_lenient and controls_gradients and (is_evaluation or shapes.calls_a_value(code)):
+            return Interest.MODES
+        if chunk.name == "__call__" and code.cls and not self._builds_a_model(code, code.cls):
             # A pipeline's models are in whatever mode its user chose.
             return Interest.LOW_MODES
-        called = [word[:-1] for word in words if word[-1] == "(" and word not in _MODE_WORDS]
-        if any(self._may_be_a_model(name, chunk, file, cls, is_lenient) for name in called):
+        called = sorted(word[:-1] for word in words if word[-1] == "(" and word not in _MODE_WORDS)
+        if any(self._may_be_a_model(name, code, is_lenient) for name in called):
             return Interest.MODES
         return Interest.LOW_MODES if controls_gradients else 0
 
-    def _builds_a_model(self, method: Chunk, cls: Chunk, file: File) -> bool:
+    def _builds_a_model(self, method: Code, cls: Code) -> bool:
         """Whether a method may build or switch a model, or uses one that its class builds."""
         if "load_state_dict(" in method.words or not _MODE_WORDS.isdisjoint(method.words):
             return True
@@ -302,36 +277,45 @@ class Triggers:
             for name in used
             if f"self.{name}(" in method.words or self.catalog.suggests("model", name)
             if not self.catalog.suggests("not-a-model", name)
-            for value in shapes.assignments_to(name, cls, file.masked)
+            for value in shapes.assignments_to(name, cls)
         )
 
-    def _may_be_a_model(
-        self, called: str, chunk: Chunk, file: File, cls: Chunk | None, is_lenient: bool
-    ) -> bool:
+    def _may_be_a_model(self, called: str, code: Code, is_lenient: bool) -> bool:
         """Whether a call may run a model whose mode the source could show."""
         suggests, name = self.catalog.suggests, called.removeprefix("self.")
+        is_variable = called in code.called_variables
+        if is_variable and called not in code.parameters:
+            return True
         if suggests("stateless", name) or suggests("not-a-model", name) or _is_class_name(name):
             return False
         if name in ("self", "forward"):
             return True
         if called.startswith("self."):
             # A pipeline is handed its models from outside, in a mode that is its user's business.
-            return is_lenient or _assigns(cls, name, file)
+            return is_lenient or _assigns(code.cls, name)
         if suggests("model", name):
             return not suggests("builder", name)
         if suggests("forward", name) or suggests("evaluation", name):
-            owners = shapes.receivers_of(name, chunk, file.masked)
-            return any(
-                suggests("model", owner)
-                and (is_lenient or owner[:5] != "self." or _assigns(cls, owner[5:], file))
-                for owner in owners
-            )
-        # A local or a parameter that is called.
-        return (is_lenient or cls is None) and name in chunk.words and name not in _BUILT_IN
+            owners = shapes.receivers_of(name, code)
+            return any(self._may_own_a_model(owner, code, is_lenient) for owner in owners)
+        return is_variable and (is_lenient or code.cls is None)
+
+    def _may_own_a_model(self, owner: str, code: Code, is_lenient: bool) -> bool:
+        if owner.isidentifier() and owner not in code.parameters:
+            return owner not in code.file.imported
+        return self.catalog.suggests("model", owner) and (
+            is_lenient or not owner.startswith("self.") or _assigns(code.cls, owner[5:])
+        )
 
 
-def _assigns(cls: Chunk | None, attribute: str, file: File) -> bool:
-    return cls is not None and bool(shapes.assignments_to(attribute, cls, file.masked))
+def _is_attribute(word: str, code: Code) -> bool:
+    """Whether a word is used after a dot that is no part of the name that it is imported by."""
+    name = word.removesuffix("(")
+    return f".{word}" in code.plain.replace(code.file.imported.get(name, name), name)
+
+
+def _assigns(cls: Code | None, attribute: str) -> bool:
+    return cls is not None and bool(shapes.assignments_to(attribute, cls))
 
 
 def _is_construction(value: str) -> bool:

@@ -10,25 +10,21 @@ from detlint.catalog.environment_values import variable_meant_by, variables_in
 from detlint.catalog.lookups import reader_of, switch_kinds
 from detlint.catalog.schema import ALWAYS
 from detlint.catalog.schema_switches import Namespace, Switch
-from detlint.syntax.outline import Chunk
+from detlint.triggers.code import Code, File
 from detlint.triggers.trigger import Trigger
 
 _WORDS = frozenset({"environ", "putenv("})
 
 
-_WRITE = re.compile(r"environ(?:\[.*\] *\+?=(?!=)|\.(?:update|setdefault|pop)\(| *\|=)|putenv\(")
+_WRITE = re.compile(r"environ(?:\[.*\]\+?=(?!=)|\.(?:update|setdefault|pop)\(|\|=)|putenv\(")
 
 
-_NAME = re.compile(
-    r"""["'] ?([A-Za-z][A-Za-z_]{6,40}) ?["'](?=\s*[\]:,\n])|\b([A-Z][A-Z_]{6,40})="""
-)
+_QUOTED_NAME = re.compile(r"""["'] ?([A-Za-z][A-Za-z_]{6,40}) ?["']""")
+_KEYWORD_NAME = re.compile(r"\b([A-Z][A-Z_]{6,40})\s*=")
 
 
-# What JAX's modules are called in top-level code that starts the backend on import.
-_BACKEND_WORDS = frozenset({"jax", "jnp"})
-
-
-_BACKEND_CALL = re.compile(r"\b((?:jax|jnp)\.[\w.]+)\(")
+# Top-level code that may start JAX's backend on import.
+_BACKEND_CALL = re.compile(r"\b(jax\.[\w.]+)\(")
 
 
 # Loose enough for the misspellings of seed, deterministic and benchmark.
@@ -44,18 +40,15 @@ class Variables(Trigger):
         return _WORDS
 
     @staticmethod
-    def is_interested(catalog: Catalog, chunk: Chunk, text: str) -> bool:
-        return bool(_WRITE.search(text, chunk.start, chunk.end)) and _names_a_variable(
-            catalog, text
-        )
+    def is_interested(catalog: Catalog, code: Code) -> bool:
+        return _names_a_variable(catalog, code.file) and bool(_WRITE.search(code.plain))
 
     @staticmethod
-    def acts_on_import(catalog: Catalog, chunk: Chunk, text: str) -> bool:
-        if not _BACKEND_WORDS.isdisjoint(chunk.words):
-            names = _BACKEND_CALL.findall(text, chunk.start, chunk.end)
-            if any(reader_of(catalog, name.replace("jnp.", "jax.numpy.")) for name in names):
+    def acts_on_import(catalog: Catalog, code: Code) -> bool:
+        if "jax" in code.file.libraries:
+            if any(reader_of(catalog, name) for name in _BACKEND_CALL.findall(code.plain)):
                 return True
-        return not _WORDS.isdisjoint(chunk.words) and Variables.is_interested(catalog, chunk, text)
+        return not _WORDS.isdisjoint(code.words) and Variables.is_interested(catalog, code)
 
 
 class Settings(Trigger):
@@ -64,19 +57,21 @@ class Settings(Trigger):
         return _heads(catalog) | _setting_words(catalog)
 
     @staticmethod
-    def is_interested(catalog: Catalog, chunk: Chunk, text: str) -> bool:
-        if not _setting_words(catalog).isdisjoint(chunk.words):
+    def is_interested(catalog: Catalog, code: Code) -> bool:
+        if not _setting_words(catalog).isdisjoint(code.words):
             return True
         return bool(
-            _HAS_STEM.search(chunk.spelt)
-            and _suspect_name(catalog).search(text, chunk.start, chunk.end)
+            _HAS_STEM.search(code.chunk.spelt) and _suspect_name(catalog).search(code.plain)
         )
 
 
 @lru_cache(maxsize=1)
-def _names_a_variable(catalog: Catalog, text: str) -> bool:
+def _names_a_variable(catalog: Catalog, file: File) -> bool:
     initials = {name[:2] for name in variables_in(catalog)}
-    names = {quoted or keyword for quoted, keyword in _NAME.findall(text)}
+    names = {
+        one[1] for one in _QUOTED_NAME.finditer(file.text) if file.starts_a_string(one.start())
+    }
+    names.update(_KEYWORD_NAME.findall(file.masked))
     return any(variable_meant_by(catalog, n) for n in names if n[:2].upper() in initials)
 
 

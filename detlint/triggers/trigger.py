@@ -6,7 +6,7 @@ from functools import cache
 
 from detlint.catalog import Catalog
 from detlint.catalog.schema import Entry
-from detlint.syntax.outline import Chunk
+from detlint.triggers.code import Code
 
 
 class Trigger:
@@ -16,12 +16,12 @@ class Trigger:
         return frozenset()
 
     @staticmethod
-    def is_interested(catalog: Catalog, chunk: Chunk, text: str) -> bool:
-        """Whether a chunk of `text` that has a trigger word is worth analysing on its own."""
+    def is_interested(catalog: Catalog, code: Code) -> bool:
+        """Whether a chunk that has a trigger word is worth analysing on its own."""
         return True
 
     @staticmethod
-    def acts_on_import(catalog: Catalog, chunk: Chunk, text: str) -> bool:
+    def acts_on_import(catalog: Catalog, code: Code) -> bool:
         """Whether a top-level chunk has to be run when its file is imported."""
         return False
 

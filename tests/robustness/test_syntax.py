@@ -92,7 +92,7 @@ def test_masking_keeps_offsets_and_finds_fields():
     ("code", "words"),
     [
         ("self.a.b(myself.c, 1e3, 2.5)", "self.a b( myself c"),
-        ("self.a (b)", "self.a self.a( b"),
+        ("self.a (b)", "self.a( b"),
         ("for (a, b) in c: pass", "for a b in c pass"),
         ("a.b += c.d == 1", "a b c d .b="),
         ("a(f'class def {b(c)}')", "a( f b( c"),

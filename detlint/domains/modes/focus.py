@@ -27,7 +27,7 @@ _DEEPEST_ON_A_HUNCH = 4
 
 
 # A function this short costs less to parse than its result is worth.
-_SHORT = 500
+_SHORT = 40
 
 
 # How often one function is followed with the same kinds of arguments.
@@ -70,11 +70,11 @@ def is_worth_following(
             any(switching.may_be_model(run, value) for value in contents(arguments.values()))
             and entry.follows_modes
         )
-    if chunk.end - chunk.start < _SHORT:
+    if chunk.size < _SHORT:
         return True
     if any(_is_live_object(run, value) for value in contents(arguments.values())):
         return True
-    return entry.follows_modes and triggers.may_handle_models(chunk)
+    return entry.follows_modes and triggers.may_handle_models(function.scope.file.code(chunk))
 
 
 def _is_live_object(run: Run, value: Value) -> bool:
