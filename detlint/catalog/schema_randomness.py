@@ -56,6 +56,23 @@ class OwnGenerator(Entry):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Reseeder(Entry):
+    """A method that gives a generator object the seed or state in its argument."""
+
+    # Attributes of the object whose assignment does the same.
+    attributes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sink(Entry):
+    """A call at which a value's way ends, with what it does with the value."""
+
+    use: Literal["names", "waits", "plots", "prints", "traces", "saves"]
+    # The position of an argument that only names a file. A method's receiver is at 0.
+    path: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Entropy(Entry):
     """A call whose result differs in every run."""
 
@@ -72,6 +89,8 @@ class Draw(Entry):
     later: bool = False
     # Keywords with which it may draw from elsewhere, or not at all.
     unless_given: tuple[str, ...] = ()
+    # It chooses among the elements that it is given.
+    picks: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,6 +103,11 @@ class WeightReset(Entry):
 @dataclass(frozen=True, kw_only=True)
 class Option(Entry):
     """A call that declares a command-line option, with its names as the first arguments."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class OptionParser(Entry):
+    """A call that returns the parsed options."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,20 +154,43 @@ class Unordered(Entry):
 class OrderUse(Entry):
     """What a call does with the order of its arguments."""
 
-    use: Literal["keeps", "numbers", "pairs", "sorts", "shuffles", "splits", "batches", "groups"]
+    # `sorts` works in place, `sorted` gives a copy, and `counts` gives the numbers from 0 up.
+    use: Literal[
+        "keeps",
+        "counts",
+        "numbers",
+        "pairs",
+        "sorts",
+        "sorted",
+        "shuffles",
+        "splits",
+        "batches",
+        "groups",
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Elements(Entry):
+    """What a call's result is, or is a collection of."""
+
+    are: Literal["text", "numbers"]
 
 
 TABLES: dict[str, type[Entry]] = {
     "generator": Generator,
     "seeder": Seeder,
     "own_generator": OwnGenerator,
+    "reseeder": Reseeder,
+    "sink": Sink,
     "entropy": Entropy,
     "draw": Draw,
     "weight_reset": WeightReset,
     "option": Option,
+    "option_parser": OptionParser,
     "transform": Transform,
     "data_set": DataSet,
     "loader": Loader,
     "unordered": Unordered,
     "order_use": OrderUse,
+    "elements": Elements,
 }

@@ -123,12 +123,16 @@ def _observe_data(run: Run, data: EvaluationData) -> Observation:
     is_likely = step.is_certain and draw.gives == "augmentation"
     is_likely &= not is_deliberate and not in_test_location(data.site.file.path)
     if data.is_part:
-        message = f"every part of this split, also that for evaluation, goes through `{draw.name}`"
+        message = (
+            f"every part of this split, also that for evaluation, goes through `{draw.site.callee}`"
+        )
         advice = (
             "build the data set twice, with and without augmentation, and take a `Subset` of each"
         )
     else:
-        message = f"this evaluation data goes through `{draw.name}`, so it changes at each pass"
+        message = (
+            f"this evaluation data goes through `{draw.site.callee}`, so it changes at each pass"
+        )
         advice = "give evaluation data a transform of its own, with no random step"
     finding = finding_at(
         data.site,

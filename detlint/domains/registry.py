@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from detlint.domains.common.destinations import Destinations
 from detlint.domains.dropout.dropout_calls import DropoutCalls
 from detlint.domains.dropout.dropout_layers import DropoutLayers
 from detlint.domains.dropout.evaluation_data import EvaluationSets
@@ -29,6 +30,7 @@ from detlint.domains.ops.memory import Memory
 from detlint.domains.ops.op_rows import Ops
 from detlint.domains.ops.results import Results
 from detlint.domains.ops.tensors import Tensors
+from detlint.domains.order.elements import SetElements
 from detlint.domains.order.listings import Listings
 from detlint.domains.order.orders import Orders
 from detlint.domains.switches.changes import SwitchChanges
@@ -62,6 +64,7 @@ DOMAINS: tuple[type[Domain], ...] = (
     Reaching,
     IdleSwitches,
     BuiltModels,
+    Destinations,
     DataSets,
     DropoutLayers,
     EvaluationSets,
@@ -72,6 +75,7 @@ DOMAINS: tuple[type[Domain], ...] = (
     Listings,
     Masks,
     Options,
+    SetElements,
     Orders,
     SwitchChanges,
     SwitchMisuse,

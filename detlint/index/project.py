@@ -66,6 +66,16 @@ class SourceFile:
             self._summaries[chunk.start] = self._summarize(chunk)
         return self._summaries[chunk.start]
 
+    def summaries_with(self, *pieces: str) -> list[ir.Stmt]:
+        """Spares parsing the chunks in which no name or string can hold one of some pieces."""
+        code = self.text.code
+        return [
+            statement
+            for _, chunk in self.index.units()
+            if not chunk.members and any(code.find(p, chunk.start, chunk.end) >= 0 for p in pieces)
+            for statement in self.summary(chunk)
+        ]
+
     def _summarize(self, chunk: Chunk) -> list[ir.Stmt]:
         if (
             chunk.kind == "code"

@@ -52,6 +52,7 @@ def child_of(run: Run, owner: Holder, name: str, key: object = None) -> Unknown:
     if isinstance(owner, Unknown):
         child.sources, child.from_caller = owner.sources, owner.from_caller
         child.is_given, child.allocations = owner.is_given, owner.allocations
+        child.trails = owner.trails
     run.events.took_part(child)
     owner.cells[key or name] = child
     return child

@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from detlint.catalog.schema import Op
+from detlint.facts.uses import Use
 from detlint.state.formulas import Assumed
 from detlint.state.sites import Site
 
@@ -37,3 +38,11 @@ class Allocation:
     # The object that keeps it.
     holder: Hashable = None
     attribute: str = ""
+
+
+@dataclass(eq=False)
+class Trail:
+    """The uses that are made of a value, and of all that is computed from it."""
+
+    site: Site
+    uses: set[Use] = field(default_factory=set)

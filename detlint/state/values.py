@@ -10,7 +10,7 @@ from detlint.index.project import SourceFile
 from detlint.state.formulas import Assumed, Formula, Truth, decide, extended
 from detlint.state.history import Cells
 from detlint.state.sites import Site
-from detlint.state.traces import Allocation, Output
+from detlint.state.traces import Allocation, Output, Trail
 from detlint.syntax import ir
 
 # Cells with these keys cannot clash with attributes.
@@ -99,6 +99,8 @@ class Unknown(Holder):
     layout: str | None = None
     # The model calls whose output it derives from.
     sources: frozenset[Output] = frozenset()
+    # The followed values, such as draws, that it derives from.
+    trails: frozenset[Trail] = frozenset()
     # Uninitialised memory that it may be a view of.
     allocations: tuple[Allocation, ...] = ()
     # It derives from the entry's arguments, so a caller would know more.
@@ -268,20 +270,26 @@ def comes_from_caller(values: list[Value]) -> bool:
     return _provenance(values)[1]
 
 
-def _provenance(values: list[Value]) -> tuple[frozenset[Output], bool]:
-    sources, from_caller = Unknown.sources, False
+def trails_of(values: list[Value]) -> frozenset[Trail]:
+    return _provenance(values)[2]
+
+
+def _provenance(values: list[Value]) -> tuple[frozenset[Output], bool, frozenset[Trail]]:
+    sources, from_caller, trails = Unknown.sources, False, Unknown.trails
     for value in contents(values):
         if type(value) is Unknown:
             from_caller = from_caller or value.from_caller
             if value.sources:
                 sources = sources | value.sources if sources else value.sources
-    return sources, from_caller
+            if value.trails:
+                trails = trails | value.trails if trails else value.trails
+    return sources, from_caller, trails
 
 
 def derived(values: list[Value], **facts: Any) -> Unknown:
     """An unknown result computed from `values`."""
-    sources, from_caller = _provenance(values)
-    return Unknown(sources=sources, from_caller=from_caller, **facts)
+    sources, from_caller, trails = _provenance(values)
+    return Unknown(sources=sources, from_caller=from_caller, trails=trails, **facts)
 
 
 def constant(value: Value | None, otherwise: Any = None) -> Any:
@@ -291,4 +299,5 @@ def constant(value: Value | None, otherwise: Any = None) -> Any:
 def part_of(source: Unknown) -> Unknown:
     """An element or a view of a tensor."""
     names = ("kind", "dtype", "device", "needs_gradient", "sources", "from_caller", "allocations")
-    return Unknown(converted_from=source.origin, **{name: getattr(source, name) for name in names})
+    facts = {name: getattr(source, name) for name in names}
+    return Unknown(converted_from=source.origin, trails=source.trails, **facts)

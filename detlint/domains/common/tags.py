@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TypeVar
 
+from detlint.domains.common.bindings import dotted_parts
+from detlint.facts.spans import Span
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.sites import Site
@@ -51,6 +53,18 @@ def as_library_call(
         return None
     given = arguments.with_positional([receiver, *arguments.positional])
     return LibraryCall(run.catalog, spelling, given, site, has_receiver=True)
+
+
+def callee_at(site: Site, arguments: Arguments | None, name: str) -> Span | str:
+    """What a message calls a function: its code if that is a dotted name, or else `name`'s end."""
+    node = arguments.node if arguments else None
+    if node is not None and node.start == site.start and dotted_parts(node.function):
+        return site.at(node.function).span
+    return name.rpartition(".")[2]
+
+
+def callee_of(call: LibraryCall) -> Span | str:
+    return callee_at(call.site, call.arguments, call.name)
 
 
 def spelt(call: LibraryCall) -> str:

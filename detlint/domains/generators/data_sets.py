@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from detlint.catalog.schema_randomness import DataSet, Loader, Transform
 from detlint.domains.common import conditions
 from detlint.domains.common.journal import journal
-from detlint.domains.common.tags import as_library_call, spelt
+from detlint.domains.common.tags import as_library_call, callee_of
 from detlint.domains.generators.options import Options
 from detlint.domains.generators.samples import Fetch, Pipelines, RandomTransform, Step
 from detlint.domains.generators.seeding import Drawing, Generators, drawing, draws_of
@@ -94,7 +94,12 @@ class DataSets(Domain):
             self.pipelines.parts[result] = call.arguments.values()
         elif entry in conditions.matching(run, Transform, call):
             draw = Drawing(
-                entry.generator, "augmentation", call.name, spelt(call), call.site, (*run.stack,)
+                entry.generator,
+                "augmentation",
+                call.name,
+                callee_of(call),
+                call.site,
+                (*run.stack,),
             )
             self.pipelines.random[result] = RandomTransform(draw, dict(run.assumed))
 
@@ -147,9 +152,9 @@ class DataSets(Domain):
             if (loader := self._loaders.pop(leaf, None)) is not None:
                 self._judge(loader)
 
-    def read_remaining_loaders(self) -> None:
+    def concluding(self) -> None:
         """A loader that was not seen to be read may have been read last of all."""
-        for value in list(self._loaders):
+        for value in list(self._loaders) if self.run.domain(Generators).seedings else ():
             self._read(value)
 
     def _judge(self, loader: _Unread) -> None:
@@ -161,7 +166,7 @@ class DataSets(Domain):
         ):
             generator = loader.entry.generator
             generators.judge(
-                Drawing(generator, "order", call.name, spelt(call), call.site, loader.stack)
+                Drawing(generator, "order", call.name, callee_of(call), call.site, loader.stack)
             )
         in_workers = loader.has_workers is None
         for step in () if loader.has_workers else loader.steps or ():

@@ -2,24 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from detlint.catalog.schema_randomness import Entropy, OwnGenerator, Seeder
-from detlint.domains.common import conditions
-from detlint.domains.common.tags import Tags, as_library_call, spelt
+from detlint.catalog.schema_randomness import Entropy, OwnGenerator, Reseeder, Seeder
+from detlint.domains.common import conditions, guesses
+from detlint.domains.common.destinations import Destinations
+from detlint.domains.common.journal import journal
+from detlint.domains.common.tags import Tags, as_library_call, callee_at, callee_of
+from detlint.domains.generators import fallbacks, reseeding
 from detlint.domains.generators.seeding import (
     Generators,
     draws_of,
     generator_entry,
     open_conditions,
 )
+from detlint.facts.generators import EntropySource, FreshSeed, NamedCall
+from detlint.facts.store import Fact
+from detlint.index.layout import in_test_location
 from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.formulas import atoms
 from detlint.state.objects import Frame
 from detlint.state.sites import Site
-from detlint.state.values import NONE, Arguments, Gated, Value, contents, settled
+from detlint.state.values import NONE, Arguments, Gated, Value, constant, contents, leaves, settled
+from detlint.syntax import ir
 
 # Calls whose result varies if an argument does.
 _CONVERSIONS = ("builtins.", "math.", "struct.", "numpy.", "binascii.")
@@ -34,22 +43,28 @@ class Source(NamedTuple):
     is_draw: bool = False
 
 
-class FreshSeed(NamedTuple):
+@dataclass(eq=False)
+class _Fresh:
+    """A call that takes a seed which differs in every run."""
+
     call: LibraryCall
-    name: str
+    result: Value
     stack: tuple[Frame, ...]
     # None if the call is given no seed, and so asks the system for one.
     source: Source | None
-    is_global: bool
-    is_secure: bool
-    # On some other path the seed is one that was given.
+    entry: Seeder | OwnGenerator
     is_fallback: bool
+    is_seeded_later: bool = False
+    is_returned: bool = False
+    # The attributes that the new generator is kept in.
+    attributes: tuple[str, ...] = ()
 
 
 class FreshSeeds(Domain):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self.found: list[FreshSeed] = []
+        self._found: list[_Fresh] = []
+        self._generators: Tags[_Fresh] = Tags()
         self._varying: Tags[Source] = Tags()
 
     def called(self, call: LibraryCall, result: Value) -> None:
@@ -60,7 +75,7 @@ class FreshSeeds(Domain):
             if isinstance(entry, Entropy):
                 self._varying.put(result, Source(entry.source, call.site, tuple(run.stack)))
             elif isinstance(entry, Seeder | OwnGenerator):
-                self._note_seed(call, entry)
+                self._note_seed(call, entry, result)
                 return
         if run.entry.is_program and self._note_draw(call, result):
             return
@@ -80,11 +95,32 @@ class FreshSeeds(Domain):
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:
-        if self._varying and not self.run.is_quiet:
-            self._pass_on([receiver], result)
-            if (call := as_library_call(self.run, receiver, name, arguments, site)) is not None:
-                for entry in self.run.catalog.find(OwnGenerator, call.name):
-                    self._note_seed(call, entry)
+        run = self.run
+        if run.is_quiet or not (self._varying or self._generators):
+            return
+        self._pass_on([receiver], result)
+        if (call := as_library_call(run, receiver, name, arguments, site)) is None:
+            return
+        for entry in run.catalog.find(OwnGenerator, call.name):
+            self._note_seed(call, entry, result)
+        seeds = [seed for seed in arguments.values() if constant(seed, ...) is not None]
+        if seeds and not self._varying.among(seeds) and run.catalog.find(Reseeder, call.name):
+            for leaf in leaves(receiver):
+                if leaf in self._generators:
+                    self._generators[leaf].is_seeded_later = True
+
+    def assigning(self, owner: Value, target: ir.Attribute, value: Value, site: Site) -> None:
+        if (fresh := self._generators.of(value)) is not None:
+            fresh.attributes += (target.name,)
+        if self._generators and target.name in reseeding.state_attributes(self.run):
+            # As in `rng.bit_generator.state = saved`.
+            if fresh := self._generators.among([owner, getattr(owner, "owner", None) or owner]):
+                fresh.is_seeded_later = True
+
+    def finished(self, result: Value) -> None:
+        for value in contents([result]):
+            if value in self._generators:
+                self._generators[value].is_returned = True
 
     def operated(self, operator: str, operands: list[Value], site: Site, result: Value) -> None:
         if self._varying:
@@ -106,7 +142,7 @@ class FreshSeeds(Domain):
         else:
             self._varying.put(result, source)
 
-    def _note_seed(self, call: LibraryCall, entry: Seeder | OwnGenerator) -> None:
+    def _note_seed(self, call: LibraryCall, entry: Seeder | OwnGenerator, result: Value) -> None:
         run = self.run
         if isinstance(entry, Seeder):
             seed = call.argument(entry.seed) if entry.seed else NONE
@@ -116,12 +152,66 @@ class FreshSeeds(Domain):
         source = self._varying.among(options)
         if source is None and conditions.holds(run, entry.fresh, call.bound, call.name) is not True:
             return
-        labels = (atom.label for formula in open_conditions(run) for atom in atoms(formula))
-        is_fallback = any(run.catalog.suggests("seed-source", label) for label in labels) or (
+        labels = [atom.label for formula in open_conditions(run) for atom in atoms(formula)]
+        is_fallback = guesses.named(run, "seed-source", *labels) or (
             isinstance(seed, Gated) and not all(map(self._varying.of, options))
         )
-        is_global, is_secure = isinstance(entry, Seeder), getattr(entry, "secure", False)
-        stack = tuple(run.stack)
-        self.found.append(
-            FreshSeed(call, spelt(call), stack, source, is_global, is_secure, is_fallback)
+        fresh = _Fresh(call, result, tuple(run.stack), source, entry, is_fallback)
+        self._found.append(fresh)
+        if isinstance(entry, OwnGenerator):
+            self._generators.put(result, fresh)
+            run.domain(Destinations).follow(call, result)
+
+    def facts(self) -> Iterator[Fact]:
+        return map(self._fact, self._found)
+
+    def _fact(self, fresh: _Fresh) -> FreshSeed:
+        run, call, source, frame = self.run, fresh.call, fresh.source, fresh.stack[-1]
+        places = [(frame, call.site), *([(source.stack[-1], source.site)] if source else [])]
+        is_global, file = isinstance(fresh.entry, Seeder), call.site.file
+        return FreshSeed(
+            NamedCall(call.site.span, callee_of(call)),
+            call.name,
+            len(fresh.stack),
+            source and EntropySource(source.description, source.site.span, source.is_draw),
+            _handover(fresh),
+            is_given_none=source is None and _is_given_none(call),
+            caller=NamedCall(frame.call.span, frame.short_name) if frame.call else None,
+            is_global=is_global,
+            is_secure=isinstance(fresh.entry, OwnGenerator) and fresh.entry.secure,
+            is_fallback=fresh.is_fallback or any(fallbacks.is_fallback(run, *p) for p in places),
+            is_seeded_later=fresh.is_seeded_later or (not is_global and self._may_be_seeded(fresh)),
+            is_returned=fresh.is_returned,
+            uses=run.domain(Destinations).uses_of(call.site),
+            is_in_tests=in_test_location(file.path),
+            is_in_side_work=guesses.within(run, "incidental", fresh.stack)
+            or guesses.named(run, "incidental", file.module_name),
+            is_beside_models=bool(journal(run).backward_passes or journal(run).model_calls),
         )
+
+    def _may_be_seeded(self, fresh: _Fresh) -> bool:
+        """A generator that outlives its function may be seeded by code that the entry never ran."""
+        frame = fresh.stack[-1]
+        scope = frame if frame.function is None else self.run.modules.get(frame.file.path, frame)
+        variables = [name for name, value in scope.cells.items() if value is fresh.result]
+        return any(
+            reseeding.is_reseeded(self.run, fresh.call.site, name, name in variables)
+            for name in {*fresh.attributes, *variables}
+        )
+
+
+def _handover(fresh: _Fresh) -> NamedCall | None:
+    """The call that passes the seed to a helper, which is not itself at fault."""
+    if fresh.source is None:
+        return None
+    frame = next((one for one in fresh.stack if one not in fresh.source.stack), None)
+    if frame is None or frame.call is None:
+        return None
+    return NamedCall(frame.call.span, callee_at(frame.call, frame.arguments, frame.name))
+
+
+def _is_given_none(call: LibraryCall) -> bool:
+    node = call.arguments.node
+    written = [argument.value for argument in node.arguments] if node else []
+    is_variable = any(not isinstance(value, ir.Constant) for value in written)
+    return is_variable and constant(call.argument("input"), 0) is None

@@ -1,17 +1,22 @@
-"""Records the command-line options that a program declares."""
+"""Records the command-line options that a program declares, and finds the seeds among them."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from detlint.catalog.schema_randomness import Option
+from detlint.catalog.schema_randomness import Option, OptionParser
+from detlint.domains.common import guesses
 from detlint.domains.common.tags import Tags, as_library_call
+from detlint.domains.generators.option_readers import Readers, attribute_for, idle_parameters
+from detlint.facts.generators import UnreadSeedOption
+from detlint.facts.store import Fact
 from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Frame
 from detlint.state.sites import Site
-from detlint.state.values import Arguments, Value, constant, contents
+from detlint.state.values import Arguments, External, Value, constant, contents
 
 
 class Declared(NamedTuple):
@@ -27,7 +32,8 @@ class Options(Domain):
         # By the attribute that holds the option's value.
         self.declared: dict[str, Declared] = {}
         # A library was handed the parsed options, and may read any of them.
-        self.are_handed_over = False
+        self._are_handed_over = False
+        self._read: set[str] = set()
         self._parsed: Tags[Site] = Tags()
 
     def calling(self, call: LibraryCall) -> None:
@@ -36,18 +42,40 @@ class Options(Domain):
             return
         if run.catalog.find(Option, call.name):
             self._declare(call)
-        elif not run.catalog.about(call.name) and not run.catalog.suggests("harmless", call.name):
-            self.are_handed_over |= bool(self._parsed.among(contents(call.arguments.values())))
+        elif self._parsed and not run.catalog.about(call.name):
+            self._are_handed_over |= bool(self._parsed.among(contents(call.arguments.values())))
 
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:
         if not self.run.entry.is_program:
             return
-        if name == "parse_args":
-            self._parsed.put(result, site)
-        elif (call := as_library_call(self.run, receiver, name, arguments, site)) is not None:
+        if (call := as_library_call(self.run, receiver, name, arguments, site)) is not None:
             self.calling(call)
+            if self.run.catalog.find(OptionParser, call.name):
+                self._parsed.put(result, site)
+
+    def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
+        if key in self.declared and not isinstance(owner, External):
+            self._read.add(str(key))
+
+    def facts(self) -> Iterator[Fact]:
+        run = self.run
+        for attribute, option in self.declared.items():
+            is_switch = "action" in option.call.arguments.keywords
+            if attribute in self._read or is_switch or not self._is_a_seed(attribute):
+                continue
+            readers = Readers(run, option.call.site)
+            if not readers.read(attribute, option.frame):
+                is_unseen = self._are_handed_over or readers.import_by_name()
+                yield UnreadSeedOption(option.flag, option.call.site.span, is_unseen)
+        if run.entry.is_program:
+            for flag, site in idle_parameters(run.project.file(run.entry.path)):
+                if self._is_a_seed(attribute_for(flag)):
+                    yield UnreadSeedOption(flag, site.span, False)
+
+    def _is_a_seed(self, attribute: str) -> bool:
+        return guesses.named(self.run, "seed-option", attribute.rpartition("_")[2])
 
     def _declare(self, call: LibraryCall) -> None:
         given, keywords = call.arguments.positional[call.has_receiver :], call.arguments.keywords
@@ -55,7 +83,7 @@ class Options(Domain):
         if not names:
             return
         flag = next((name for name in names if name.startswith("--")), names[0])
-        attribute = constant(keywords.get("dest")) or flag.lstrip("-").replace("-", "_")
+        attribute = constant(keywords.get("dest")) or attribute_for(flag)
         self.declared[str(attribute)] = Declared(
             flag, call, self.run.frame, keywords.get("default")
         )

@@ -10,27 +10,38 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from detlint.catalog.schema import ALWAYS
-from detlint.catalog.schema_randomness import Draw, Generator, OwnGenerator, Seeder, WeightReset
-from detlint.domains.common import conditions
+from detlint.catalog.schema_randomness import (
+    Draw,
+    Generator,
+    Loader,
+    OwnGenerator,
+    Seeder,
+    WeightReset,
+)
+from detlint.domains.common import conditions, guesses
+from detlint.domains.common.destinations import Destinations
 from detlint.domains.common.journal import journal
-from detlint.domains.common.tags import as_library_call, spelt
+from detlint.domains.common.tags import as_library_call, callee_of
 from detlint.domains.modes import switching
 from detlint.facts.entry import Seeded
+from detlint.facts.generators import Seeding, UnseededDraw
 from detlint.facts.spans import Span
 from detlint.facts.store import Fact
 from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
-from detlint.state.formulas import Formula, atoms, decide
+from detlint.state.formulas import Formula, decide
 from detlint.state.objects import Frame, Instance
 from detlint.state.sites import Site
 from detlint.state.values import Arguments, Holder, Unknown, Value, leaves
 
+_TRAINS = "<trains>"
 
-class Seeding(NamedTuple):
+
+class SeedCall(NamedTuple):
     generators: tuple[str, ...]
     site: Site
-    stack: tuple[Frame, ...]
+    frame: Frame
     # For a generator object: the global generators that its seed speaks for.
     stands_for: tuple[str, ...] | None = None
     is_in_loop: bool = False
@@ -44,7 +55,7 @@ class Drawing:
     generator: str
     gives: str
     subject: str
-    name: str
+    callee: Span | str
     site: Site
     stack: tuple[Frame, ...]
     result: Value | None = None
@@ -64,7 +75,7 @@ class Drawing:
 class Generators(Domain):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self.seedings: list[Seeding] = []
+        self.seedings: list[SeedCall] = []
         self.seeded: set[str] = set()
         self.perhaps_seeded: set[str] = set()
         self.skipped_on_gpu: set[str] = set()
@@ -75,6 +86,8 @@ class Generators(Domain):
         self.unseeded: list[Drawing] = []
         # Draws that objects make at some later time, judged when the program has ended.
         self.postponed: list[Drawing] = []
+        # What each function that seeds goes on to do: the generators that it draws from, or trains.
+        self._since_seeding: dict[Frame, set[str]] = {}
 
     def called(self, call: LibraryCall, result: Value) -> None:
         run = self.run
@@ -88,15 +101,29 @@ class Generators(Domain):
         for own in conditions.matching(run, OwnGenerator, call):
             if conditions.holds(run, own.fresh, call.bound, call.name) is not True:
                 named = (own.counts_as,) if own.counts_as else ()
-                self.seedings.append(Seeding(named, call.site, tuple(run.stack), own.stands_for))
+                self.seedings.append(SeedCall(named, call.site, run.frame, own.stands_for))
         if run.entry.is_program:
+            if "backward" in call.roles:
+                self._note_work(_TRAINS)
             for entry in draws_of(run, call):
-                if entry.later:
-                    self.postponed.append(drawing(run, entry, call, result))
-                elif not self.is_seeded(entry.generator):
-                    self.judge(drawing(run, entry, call, result))
-                elif self.unseeded and (entry.gives == "weights" or _builds_a_module(run)):
-                    self._note_rebuilt(call.site)
+                self._note_draw(entry, call, result)
+
+    def _note_draw(self, entry: Draw, call: LibraryCall, result: Value) -> None:
+        run = self.run
+        self._note_work(entry.generator)
+        if entry.later:
+            self.postponed.append(drawing(run, entry, call, result))
+        elif not self.is_seeded(entry.generator):
+            self.judge(drawing(run, entry, call, result))
+            if entry.gives != "weights":
+                run.domain(Destinations).follow(call, result, entry.picks)
+        elif self.unseeded and (entry.gives == "weights" or _builds_a_module(run)):
+            self._note_rebuilt(call.site)
+
+    def _note_work(self, work: str) -> None:
+        for frame in self.run.stack:
+            if frame in self._since_seeding:
+                self._since_seeding[frame].add(work)
 
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
@@ -110,12 +137,66 @@ class Generators(Domain):
             for reset in self.run.catalog.find(WeightReset, call.name):
                 self._replace_weights(receiver, reset)
 
+    def concluding(self) -> None:
+        for draw in self.postponed:
+            self.judge(draw)
+
     def facts(self) -> Iterator[Fact]:
         generators: dict[Span, list[str]] = {}
         for generator, site in seedings_of(self.run):
             generators.setdefault(site.span, []).append(generator)
         for span, names in generators.items():
             yield Seeded(tuple(names), span)
+        yield from dict.fromkeys(map(self._seeding_fact, self.seedings))
+        if self.run.entry.is_program and self.seedings:
+            yield from map(self._draw_fact, self.unseeded)
+
+    def _seeding_fact(self, seed: SeedCall) -> Seeding:
+        work = self._since_seeding.get(seed.frame, set())
+        beside = {
+            name for one in self.seedings if one.frame is seed.frame for name in one.generators
+        }
+        return Seeding(
+            seed.generators,
+            seed.site.span,
+            seed.site.place.line,
+            seed.stands_for,
+            seed.is_in_loop,
+            seed.follows_training,
+            is_in_entry_file=seed.site.file.path == self.run.entry.path,
+            is_used_on_the_spot=_TRAINS not in work and not work.isdisjoint(seed.generators),
+            is_one_of_several=len(beside) > 1,
+        )
+
+    def _draw_fact(self, draw: Drawing) -> UnseededDraw:
+        run, site = self.run, draw.site
+        entry = generator_entry(run, draw.generator)
+        assert entry is not None
+        calls = [f.call for f in draw.stack if f.call and f.call.file.path == run.entry.path]
+        return UnseededDraw(
+            draw.generator,
+            entry,
+            draw.gives,
+            draw.subject,
+            draw.callee,
+            site.span,
+            site.place.line,
+            stack=tuple((frame.file.path, frame.name) for frame in draw.stack),
+            way_in=calls[-1].span if calls else None,
+            is_conditional=bool(draw.conditions),
+            is_in_loop=draw.is_in_loop,
+            is_in_cell=run.entry.path.endswith(".ipynb") and not site.scope,
+            is_by_loader=bool(run.catalog.find(Loader, draw.subject)),
+            loader=draw.loader.span if draw.loader else None,
+            may_be_in_workers=draw.may_be_in_workers,
+            is_replaced=draw.is_replaced,
+            may_be_replaced=draw.may_be_replaced,
+            is_rebuilt=draw.is_rebuilt,
+            is_perhaps_seeded=draw.generator in self.perhaps_seeded,
+            is_skipped_on_gpu=draw.generator in self.skipped_on_gpu,
+            uses=frozenset() if draw.loader else run.domain(Destinations).uses_of(site),
+            is_in_side_work=guesses.within(run, "incidental", draw.stack),
+        )
 
     def _note_seeder(self, seeder: Seeder, call: LibraryCall) -> None:
         run = self.run
@@ -127,17 +208,18 @@ class Generators(Domain):
             (self.skipped_on_gpu if is_skipped else self.seeded).add(name)
         self.perhaps_seeded.update(seeder.may_cover)
         if len(seeder.generators) == 1:
-            held = {f: run.assumed[f] for f in open_conditions(run) if _is_about_the_device(run, f)}
+            held = {f: run.assumed[f] for f in open_conditions(run)}
             self._seeded_alone[seeder.generators[0]] = held
         if conditions.holds(run, seeder.fresh, call.bound, call.name) is not True:
-            seeding = Seeding(
+            seeding = SeedCall(
                 seeder.generators,
                 call.site,
-                tuple(run.stack),
+                run.frame,
                 is_in_loop=_in_loop(run),
                 follows_training=bool(journal(run).backward_passes),
             )
             self.seedings.append(seeding)
+            self._since_seeding.setdefault(run.frame, set())
 
     def _note_rebuilt(self, site: Site) -> None:
         calls = [frame.call for frame in self.run.stack]
@@ -145,7 +227,7 @@ class Generators(Domain):
             draw.is_rebuilt |= draw.site == site and [one.call for one in draw.stack] != calls
 
     def _note_unknown_call(self, name: str) -> None:
-        if self.run.entry.is_program and self.run.catalog.suggests("seeds-everything", name):
+        if self.run.entry.is_program and guesses.named(self.run, "seeds-everything", name):
             self.has_lost_track = True
 
     def is_seeded(self, generator: str) -> bool:
@@ -180,10 +262,6 @@ class Generators(Domain):
                 draw.is_replaced |= not is_unclear and now <= draw.conditions
 
 
-def _is_about_the_device(run: Run, condition: Formula) -> bool:
-    return any(run.catalog.suggests("device-option", atom.label) for atom in atoms(condition))
-
-
 def _builds_a_module(run: Run) -> bool:
     return any(frame.module and frame.short_name == "__init__" for frame in run.stack)
 
@@ -213,7 +291,7 @@ def drawing(run: Run, entry: Draw, call: LibraryCall, result: Value) -> Drawing:
         entry.generator,
         entry.gives,
         call.name,
-        spelt(call),
+        callee_of(call),
         call.site,
         stack,
         result,

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from detlint.catalog.schema_randomness import OrderUse, Unordered
-from detlint.domains.common import conditions
-from detlint.domains.common.surroundings import statement_text, target_text
-from detlint.domains.common.tags import Tags, as_library_call, spelt
-from detlint.domains.order import numbering
+from detlint.catalog.schema_randomness import OrderUse, Sink, Unordered
+from detlint.domains.common import conditions, guesses
+from detlint.domains.common.destinations import Destinations
+from detlint.domains.common.tags import Tags, as_library_call, callee_of
+from detlint.domains.order import kept, numbering
+from detlint.domains.order.elements import SetElements
+from detlint.domains.order.listings import Listings
 from detlint.domains.switches import switch_state
-from detlint.interp import definitions
+from detlint.facts.order import Decides, OrderDecision, VaryingOrder
+from detlint.facts.spans import Span
+from detlint.facts.store import Fact
+from detlint.index.layout import in_test_location
 from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
@@ -26,12 +31,10 @@ from detlint.state.values import (
     Unknown,
     Value,
     constant,
-    contents,
     leaves,
 )
 from detlint.syntax import ir
 
-Decides = Literal["labels", "pairs", "shuffles", "splits", "batches", "samples", "groups", "result"]
 _SET_OPERATORS = ("Subtract", "BitOr", "BitAnd", "BitXor")
 _SET_METHODS = ("union", "intersection", "difference", "symmetric_difference")
 
@@ -42,20 +45,29 @@ class Order:
 
     kind: str
     site: Site
-    name: str
+    callee: Span | str
     stack: tuple[Frame, ...]
     subject: str = ""
-    # For a set: the values that show what it holds, and the code that names them.
+    # For a set: the values that it was built from.
     holds: tuple[Value, ...] = ()
-    names: str = ""
     holds_paths: bool = False
     # False in `map(os.listdir, folders)`, where the call at `site` is that of `map`.
     is_called_here: bool = False
+    # A walk is put in order from the inside, by sorting the names that it gives.
+    is_sorted_inside: bool = False
 
 
 class Decision(NamedTuple):
     order: Order
     decides: Decides
+    site: Site
+
+
+class _Cut(NamedTuple):
+    """A slice that takes the head or the tail of an unordered collection."""
+
+    orders: tuple[Order, ...]
+    is_head: bool
     site: Site
 
 
@@ -67,18 +79,22 @@ class _Pass(NamedTuple):
     depth: int
     orders: tuple[Order, ...]
 
+    def holds(self, frame: Frame, site: Site) -> bool:
+        return self.frame is frame and self.node.start <= site.start < self.node.end
+
 
 class Orders(Domain):
     expressions = (ir.Comprehension, ir.Sequence)
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self.decisions: list[Decision] = []
+        self._decisions: list[Decision] = []
         self._unordered: Tags[tuple[Order, ...]] = Tags()
         self._numbered: Tags[bool] = Tags()
         # The results of `dict.keys()`, on which operators give sets.
         self._views: Tags[bool] = Tags()
-        self._sliced: dict[Order, set[bool]] = {}
+        self._counts: Tags[bool] = Tags()
+        self._cuts: list[_Cut] = []
         self._sets: Tags[Order] = Tags()
         self._passes: list[_Pass] = []
         self._comprehended: dict[tuple[str, int], tuple[Order, ...]] = {}
@@ -92,8 +108,15 @@ class Orders(Domain):
             if isinstance(entry, Unordered):
                 if entry in conditions.matching(run, Unordered, call):
                     self._note_source(entry, call, result)
-            elif isinstance(entry, OrderUse) and self._unordered:
-                self._note_use(entry.use, call, result)
+            elif isinstance(entry, OrderUse):
+                if entry.use == "counts" or (
+                    entry.use == "keeps" and self._counts.among(call.arguments.positional[:1])
+                ):
+                    self._counts.put(result, True)
+                elif self._unordered:
+                    self._note_use(entry.use, call, result)
+            elif isinstance(entry, Sink) and entry.use in ("plots", "prints"):
+                self.showing([], call.site)
 
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
@@ -113,15 +136,14 @@ class Orders(Domain):
                 self._derive_set(order, result, site)
             elif name in ("add", "update"):
                 order.holds += tuple(arguments.positional)
-                order.names += f" {site.code}"
 
     def _note_source(self, entry: Unordered, call: LibraryCall, result: Value) -> None:
         run, given = self.run, call.arguments.values()
-        order = Order(entry.order, call.site, spelt(call), tuple(run.stack), call.name)
+        order = Order(entry.order, call.site, callee_of(call), tuple(run.stack), call.name)
         order.is_called_here = call.arguments.node is not None
         if entry.order == "workers":
             if not entry.fixed_by or set(switch_state.possible_values(run, entry.fixed_by)) == {0}:
-                self.decisions.append(Decision(order, "batches", call.site))
+                self._decisions.append(Decision(order, "batches", call.site))
         elif entry.order == "set":
             if result not in given:
                 self._note_set(order, result, given, self._orders_in(given))
@@ -134,31 +156,30 @@ class Orders(Domain):
     def _note_set(
         self, order: Order, result: Value, given: list[Value], inherited: tuple[Order, ...]
     ) -> None:
-        site = order.site
         order.holds = tuple(given)
-        order.names += f" {site.file.text.code[site.start : site.end]}"
-        order.names += f" {target_text(self.run.frame, site)}"
         order.holds_paths |= any(one.kind != "set" or one.holds_paths for one in inherited)
         self._sets.put(result, order)
         self._unordered.put(result, (order,))
 
     def _derive_set(self, left: Order, result: Value, site: Site) -> None:
-        order = Order("set", site, "set", tuple(self.run.stack), names=left.names)
+        order = Order("set", site, "set", tuple(self.run.stack))
         self._note_set(order, result, list(left.holds), (left,))
 
     def _note_use(self, use: str, call: LibraryCall, result: Value) -> None:
         given, site = call.arguments.values(), call.site
-        if use == "sorts":
-            for leaf in leaves(given[0]):
+        if use in ("sorts", "sorted"):
+            for one in self._passes:
+                for order in one.orders if one.holds(self.run.frame, site) else ():
+                    order.is_sorted_inside |= order.kind == "walk"
+            for leaf in leaves(given[0]) if use == "sorts" else ():
                 self._unordered.pop(leaf, None)
             return
         orders = self._orders_in(given, depth=3 if use == "groups" else 0)
         if not orders:
             return
         if use == "pairs":
-            code = site.file.text.code[site.start : site.end]
             sources = {self._orders_in([value]) for value in given} - {()}
-            if "range(" in code or "count(" in code:
+            if self._counts.among(given):
                 self._decide(orders, "labels", site)
             elif len(sources) > 1:
                 self._decide(orders, "pairs", site)
@@ -174,6 +195,8 @@ class Orders(Domain):
                 self._decide(orders, "labels", site)
         elif use in ("shuffles", "splits", "batches", "groups"):
             self._decide(orders, use, site)  # type: ignore[arg-type]
+            if use == "shuffles":
+                self.run.domain(Destinations).follow(call, result, picks=True)
             return
         self._unordered.put(result, orders)
 
@@ -186,14 +209,13 @@ class Orders(Domain):
         return tuple(dict.fromkeys(found))
 
     def _decide(self, orders: tuple[Order, ...], decides: Decides, site: Site) -> None:
-        self.decisions += [Decision(order, decides, site) for order in orders]
+        self._decisions += [Decision(order, decides, site) for order in orders]
 
     def _grow(self, target: Value, added: list[Value], site: Site) -> None:
         """A list takes on the order of what is added to it, and of the loops that fill it."""
         orders = self._orders_in([target, *added])
         for one in self._passes:
-            is_inside = one.frame is self.run.frame and one.node.start <= site.start < one.node.end
-            if is_inside and getattr(target, "loop_depth", 0) <= one.depth:
+            if one.holds(self.run.frame, site) and getattr(target, "loop_depth", 0) <= one.depth:
                 orders += tuple(order for order in one.orders if order not in orders)
         if orders:
             self._unordered.put(target, orders)
@@ -220,19 +242,24 @@ class Orders(Domain):
             return
         self._unordered.put(result, orders)
         bounds = [constant(bound, ...) for bound in key.items.values]
-        whole = statement_text(run.frame, site)
-        is_only_shown = whole == site.code or whole.startswith(("print(", "display("))
-        if all(bound is None for bound in bounds[:2]) or is_only_shown:
-            return
         if bounds[:2] == [..., ...] and run.frame.loops:
             self._decide(orders, "batches", site)
-        # A head and a tail make a split, whatever they are called.
-        ends = self._sliced.setdefault(orders[0], set())
-        ends.update([bounds[0] is None] if bounds[:2] not in ([1, None], [None, 1]) else [])
-        statement = whole.partition("[")[0] + site.code
-        meanings = ("training-data", "evaluation-data")
-        if len(ends) > 1 or any(run.catalog.suggests(meaning, statement) for meaning in meanings):
-            self._decide(orders, "splits", site)
+        if bounds[:2] not in ([], [None, None], [1, None], [None, 1]):
+            self._cuts.append(_Cut(orders, bounds[0] is None, site))
+
+    def showing(self, values: list[Value], site: Site) -> None:
+        """A slice that is only looked at decides nothing."""
+        if self._cuts:
+            self._cuts = [cut for cut in self._cuts if not _lies_in(cut.site, site)]
+            self._decisions = [
+                one
+                for one in self._decisions
+                if one.decides != "batches" or not _lies_in(one.site, site)
+            ]
+
+    def discarded(self, value: Value, site: Site, expression: Site) -> None:
+        if self._cuts and self._cuts[-1].site == expression:
+            self.showing([value], expression)
 
     def iterating(self, subject: Value, node: ir.Loop | ir.Comprehension) -> None:
         run = self.run
@@ -246,9 +273,6 @@ class Orders(Domain):
             key = (site.file.path, node.start)
             self._comprehended[key] = tuple(dict.fromkeys(self._comprehended.get(key, ()) + orders))
         elif node.target is not None:
-            # A walk is put in order from the inside, by sorting the names that it gives.
-            is_sorted = "sort" in site.file.text.code[node.start : node.end]
-            orders = tuple(order for order in orders if order.kind != "walk" or not is_sorted)
             self._passes.append(_Pass(run.frame, node, run.loop_depth, orders))
 
     def evaluated(self, node: ir.Expr, result: Value) -> None:
@@ -273,50 +297,56 @@ class Orders(Domain):
             orders = self._orders_in([result], depth=1)
             for order in orders:
                 if order.kind != "set" or self._sets.of(result) is None:
-                    self.decisions.append(Decision(order, "result", order.site))
+                    self._decisions.append(Decision(order, "result", order.site))
 
-    def note_data_sets(self) -> None:
-        """Finds the unordered collections that data sets keep and look their samples up in."""
+    def concluding(self) -> None:
+        # A head and a tail make a split.
+        ends: dict[Order, set[bool]] = {}
+        for cut in self._cuts:
+            ends.setdefault(cut.orders[0], set()).add(cut.is_head)
+            if len(ends[cut.orders[0]]) > 1:
+                self._decide(cut.orders, "splits", cut.site)
         for (owner, name), (value, site) in list(self._stored.items()):
             orders = self._orders_in([value])
-            if orders and not _is_a_dict(value) and (decides := self._use_of(owner, name)):
-                self._decide(orders, decides, site)
+            if orders and owner.cls is not None and not _is_a_dict(value):
+                if decides := kept.decided_by(self.run, owner.cls, name, site):
+                    self._decide(orders, decides, site)
 
-    def _use_of(self, owner: Instance, name: str) -> Decides | None:
-        if owner.cls is None:
-            return None
-        methods = [(one.scope.file, c) for one in owner.cls.order for c in one.scope.members]
-        code = {
-            chunk.name: file.text.code[chunk.start : chunk.end] for file, chunk in methods[::-1]
-        }
-        everything, attribute = "".join(code.values()), re.escape(f"self.{name}")
-        if re.search(rf"{attribute}\.sort\(|{attribute} = \w*sort", everything):
-            return None
-        if re.search(rf"{attribute}\.index\(", everything):
-            return "labels"
-        if re.search(rf"\b(?:in|from) {attribute}\b|iter\({attribute}\)", code.get("__iter__", "")):
-            return "samples"
-        is_indexed = re.search(rf"{attribute}\[[^\d\]-]", everything)
-        has_items = definitions.find_member(self.run, owner.cls, "__getitem__") is not None
-        # A container of the project's own, with no base, is a data set only if it is named so.
-        is_data = any(base != "builtins.object" for base in owner.cls.library_bases)
-        is_data |= owner.cls.has_unknown_base
-        is_data |= any(self.run.catalog.suggests("data-set", c.name) for c in owner.cls.order)
-        return "samples" if is_indexed and has_items and is_data else None
+    def facts(self) -> Iterator[Fact]:
+        decisions: dict[Order, list[OrderDecision]] = {}
+        destinations = self.run.domain(Destinations)
+        for order, decides, site in self._decisions:
+            if decides == "labels" or not order.is_sorted_inside:
+                uses = destinations.uses_of(site) if decides == "shuffles" else frozenset()
+                is_aside = guesses.named(self.run, "incidental", site.scope)
+                decision = OrderDecision(decides, site.span, uses, is_aside)
+                decisions.setdefault(order, []).append(decision)
+        return (self._fact(order, tuple(found)) for order, found in decisions.items())
+
+    def _fact(self, order: Order, decisions: tuple[OrderDecision, ...]) -> VaryingOrder:
+        run, site = self.run, order.site
+        is_text = order.kind != "set" or order.holds_paths
+        return VaryingOrder(
+            order.kind,
+            order.subject,
+            order.callee,
+            site.span,
+            len(order.stack),
+            "text" if is_text else run.domain(SetElements).held_in(list(order.holds)),
+            decisions,
+            can_be_sorted=order.kind == "listing"
+            and order.is_called_here
+            and run.domain(Listings).can_be_sorted(order.subject, site, order.stack[-1]),
+            is_in_tests=in_test_location(site.file.path),
+            is_in_side_work=guesses.within(run, "incidental", order.stack),
+            is_for_prediction=guesses.named(run, "predicting", site.file.module_name),
+        )
+
+
+def _lies_in(inner: Site, outer: Site) -> bool:
+    return inner.file is outer.file and outer.start <= inner.start and inner.end <= outer.end
 
 
 def _is_a_dict(value: Value) -> bool:
     options = leaves(value) if isinstance(value, Gated) else [value]
     return any(isinstance(option, Collection) and option.kind == "dict" for option in options)
-
-
-def elements_of(run: Run, order: Order) -> Literal["text", "numbers", "unknown"]:
-    """What a set holds. Only numbers hash alike in every process."""
-    parts = list(contents(list(order.holds)))
-    constants = [part.value for part in parts if isinstance(part, Const)]
-    if order.holds_paths or any(isinstance(value, str) for value in constants):
-        return "text"
-    if parts and all(isinstance(p, Const) or getattr(p, "dtype", None) == "int" for p in parts):
-        return "numbers"
-    is_text, is_numbers = (run.catalog.suggests(m, order.names) for m in ("text", "numbers"))
-    return "unknown" if is_text == is_numbers else "text" if is_text else "numbers"

@@ -1,0 +1,20 @@
+"""Tells, from where a varying value goes, whether a result depends on it."""
+
+from __future__ import annotations
+
+from detlint.facts.uses import Use
+
+_HARMLESS = frozenset({Use.NAMES, Use.WAITS, Use.PLOTS, Use.TRACES})
+
+
+def is_incidental(uses: frozenset[Use]) -> bool:
+    """Whether it only makes a name, a pause, a picture or an example input.
+
+    A value that is not seen to go anywhere is not incidental: its trail may have been lost.
+    """
+    if Use.RESULT in uses or Use.HANDED_ON in uses:
+        return False
+    # A prediction for a picked sample is an illustration. One from drawn noise is the result.
+    if Use.PREDICTS in uses and Use.PICKS not in uses:
+        return False
+    return not uses.isdisjoint(_HARMLESS) or uses == {Use.TRIES}
