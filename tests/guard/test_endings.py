@@ -196,3 +196,11 @@ def test_where_orphans_cannot_be_adopted_a_rank_is_found_by_its_record(tmp_path)
     (record,) = tmp_path.iterdir()
     with record.open("rb") as file:
         fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+
+
+def test_ctrl_c_while_detlint_is_still_importing(tmp_path):
+    (tmp_path / "click.py").write_text("import signal\n\nsignal.raise_signal(signal.SIGINT)\n")
+    start = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    command = [sys.executable, "-c", f"{start}; from detlint.cli import main"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert (run.returncode, run.stderr) == (130, "")
