@@ -4,85 +4,39 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from detlint.checks.story import finding_at, says_it_is_deliberate
-from detlint.checks.unported import Observation
-from detlint.domains.common.journal import ModeLayer, journal
-from detlint.domains.modes import layers, switching
-from detlint.interp import definitions
-from detlint.interp.run import Run
-from detlint.state.objects import Instance
-from detlint.state.values import ITEMS, Collection, contents, leaves
+from detlint.checks.check import Fault, Hinge, Standing, check
+from detlint.facts.dropout import FreshLayer, HiddenLayer
+from detlint.facts.store import Facts
 
 
-def check(run: Run) -> Iterator[Observation]:
-    for module, layer, call, stack, is_opt_in in journal(run).fresh_layers:
-        is_deliberate = is_opt_in or says_it_is_deliberate(run, module.site, stack)
-        finding = finding_at(
-            module.site,
-            "DET303",
-            "low" if is_deliberate else "high",
-            [(layer.module.site, "this layer depends on the mode"), (call, "called here")],
-            message=f"this {layer.description} is built on every call, "
-            "so it is always in train mode",
-            help="build it in `__init__` and keep it as an attribute",
-            deliberate=is_deliberate,
-        )
-        yield Observation(finding, depth=len(stack))
-    # Looking into a list may build more instances, which other entries judge.
-    for instance in list(journal(run).instances):
-        if instance.is_module and instance.cls is not None and instance.pending is None:
-            yield from _check_containers(run, instance)
+@check("DET303", hinge=Hinge.GUARD, is_local=True)
+def unregistered_layer(facts: Facts) -> Iterator[Fault]:
+    yield from (_built_anew(one) for one in facts.of(FreshLayer) if not one.is_kept)
+    yield from (_in_container(one) for one in facts.of(HiddenLayer) if not one.is_switched_by_hand)
 
 
-def _check_containers(run: Run, parent: Instance) -> Iterator[Observation]:
-    assert parent.cls is not None
-    for name, site in list(parent.assigned_at.items()):
-        value = parent.cells.get(name)
-        containers = (
-            [leaf for leaf in leaves(value) if isinstance(leaf, Collection)] if value else []
-        )
-        held = [
-            item
-            for item in contents(list(containers))
-            if isinstance(item, Instance) and item.is_module
-        ]
-        if not held or name == ITEMS:
-            continue
-        users = [c.name for c in definitions.method_chunks(parent.cls) if c.mentions(name)]
-        if "train" in users or "eval" in users or not set(users) - {"__init__"}:
-            continue
-        layer = _unreachable_layer(run, parent, held)
-        if layer is not None:
-            kind = containers[0].kind
-            remedy = "ModuleDict" if kind == "dict" else "ModuleList"
-            finding = finding_at(
-                site,
-                "DET303",
-                "high",
-                [(layer.module.site, "this layer depends on the mode")],
-                message=f"`eval()` cannot reach the {layer.description} in `self.{name}`, "
-                f"which is a plain {kind}",
-                help=f"hold the layers in an `nn.{remedy}`",
-            )
-            yield Observation(finding, is_final=parent is run.subject)
+def _built_anew(fresh: FreshLayer) -> Fault:
+    layer, occasion = fresh.layer, fresh.occasion
+    is_deliberate = occasion.is_on_request or occasion.is_named_deliberate
+    return Fault(
+        fresh.span,
+        "low" if is_deliberate else "high",
+        f"this {layer.description} is built on every call, so it is always in train mode",
+        "build it in `__init__` and keep it as an attribute",
+        [(layer.span, "this layer depends on the mode"), (fresh.called_at, "called here")],
+        deliberate=is_deliberate,
+        standing=Standing(depth=occasion.depth),
+    )
 
 
-def _unreachable_layer(run: Run, parent: Instance, held: list[Instance]) -> ModeLayer | None:
-    registered = set(switching.submodules(run, parent, materializing=False))
-    for module in held:
-        # One that was handed in is probably registered by whoever built it.
-        if module in registered or module.built_in is None or not _is_built_by(module, parent):
-            continue
-        for layer in layers.mode_layers(run, module):
-            possible = [mode for mode, _ in switching.modes_of(layer.module, run.assumed)]
-            is_untouched = all(mode.kind == "train" and mode.target is None for mode in possible)
-            if layer.is_certain and is_untouched and layer.module not in registered:
-                return layer
-    return None
-
-
-def _is_built_by(module: Instance, parent: Instance) -> bool:
-    frame = module.built_in
-    return frame is not None and (
-        frame.receiver is parent or (frame.function is not None and frame.module is None)
+def _in_container(hidden: HiddenLayer) -> Fault:
+    remedy = "ModuleDict" if hidden.container == "dict" else "ModuleList"
+    return Fault(
+        hidden.span,
+        "high",
+        f"`eval()` cannot reach the {hidden.layer.description} in `self.{hidden.attribute}`, "
+        f"which is a plain {hidden.container}",
+        f"hold the layers in an `nn.{remedy}`",
+        [(hidden.layer.span, "this layer depends on the mode")],
+        standing=Standing(is_final=hidden.is_in_subject),
     )

@@ -6,8 +6,12 @@ from detlint.domains.common.destinations import Destinations
 from detlint.domains.dropout.dropout_calls import DropoutCalls
 from detlint.domains.dropout.dropout_layers import DropoutLayers
 from detlint.domains.dropout.evaluation_data import EvaluationSets
+from detlint.domains.dropout.feeding import Feeding
 from detlint.domains.dropout.fresh_layers import FreshLayers
+from detlint.domains.dropout.hidden_layers import HiddenLayers
 from detlint.domains.dropout.masks import Masks
+from detlint.domains.dropout.occasions import Occasions
+from detlint.domains.dropout.origins import Origins
 from detlint.domains.generators.data_sets import DataSets
 from detlint.domains.generators.entropy import FreshSeeds
 from detlint.domains.generators.options import Options
@@ -41,8 +45,10 @@ from detlint.domains.switches.variables import Variables
 from detlint.interp.domain import Domain
 
 DOMAINS: tuple[type[Domain], ...] = (
-    # It listens to calls that the next ones answer.
+    # These listen to calls that the next ones answer.
+    Occasions,
     FreshLayers,
+    Feeding,
     # These give library calls their results. One that answers hides the call from the rest.
     ModuleMethods,
     Autograd,
@@ -71,12 +77,14 @@ DOMAINS: tuple[type[Domain], ...] = (
     FreshSeeds,
     Environment,
     Generators,
+    HiddenLayers,
     IndexedUpdates,
     Listings,
     Masks,
     Options,
     SetElements,
     Orders,
+    Origins,
     SwitchChanges,
     SwitchMisuse,
     Variables,

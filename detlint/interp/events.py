@@ -7,6 +7,7 @@ the first other answer ends the round.
 from __future__ import annotations
 
 from detlint.interp.library_call import LibraryCall
+from detlint.state.formulas import Truth
 from detlint.state.objects import Class, Frame, Function, Instance
 from detlint.state.sites import Site
 from detlint.state.values import Arguments, External, Holder, Unknown, Value
@@ -147,6 +148,9 @@ class Events:
 
     def evaluated(self, node: ir.Expr, result: Value) -> None:
         """An expression of one of the kinds in `expressions` has been evaluated."""
+
+    def testing(self, truth: Truth) -> None:
+        """An `if`, an `assert` or a conditional expression is about to go by this truth."""
 
     def is_training_flag(self, name: str) -> bool | None:
         """True if a test of this name or text holds only in training."""

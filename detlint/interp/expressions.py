@@ -57,7 +57,9 @@ def evaluate(run: Run, node: ir.Expr) -> Value:
 
 
 def test(run: Run, node: ir.Expr) -> Truth:
-    return truth_of(run, evaluate(run, node))
+    truth = truth_of(run, evaluate(run, node))
+    run.events.testing(truth)
+    return truth
 
 
 def arguments_of(run: Run, node: ir.Call) -> Arguments:

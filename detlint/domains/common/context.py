@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from detlint.domains.common import guesses
 from detlint.interp.run import Run
 from detlint.state.objects import Frame
 from detlint.state.values import Holder
@@ -14,5 +15,5 @@ def enclosing_module(run: Run) -> Holder | None:
 def is_training_code(run: Run, stack: list[Frame]) -> bool:
     """Whether a module's method on the stack says by its name that only training calls it."""
     return any(
-        frame.module and run.catalog.suggests("training-only", frame.short_name) for frame in stack
+        frame.module and guesses.named(run, "training-only", frame.short_name) for frame in stack
     )

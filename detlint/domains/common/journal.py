@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from detlint.catalog.schema import Dropout, Op
+from detlint.catalog.schema import Op
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.formulas import Assumed
@@ -77,34 +77,6 @@ class OpUse:
     caller_may_settle: bool
 
 
-@dataclass(eq=False)
-class DropoutUse:
-    """A call of a dropout function that can happen in eval mode."""
-
-    entry: Dropout
-    call: LibraryCall
-    stack: tuple[Frame, ...]
-    module: Instance | None
-    # The values that the rate and the mode argument may have in eval mode.
-    rates: list[Value]
-    flags: list[Value]
-    # The names in the open conditions that lead to the call and to its rate.
-    guards: list[str]
-    is_opt_in: bool
-    gradients: bool
-
-
-class FreshLayer(NamedTuple):
-    """A module that a method builds and then calls, so that no `eval()` can come between."""
-
-    module: Instance
-    layer: ModeLayer
-    call: Site
-    stack: tuple[Frame, ...]
-    # It runs only for a caller that sets a flag, which is off by default.
-    is_opt_in: bool
-
-
 class IdleSwitch(NamedTuple):
     """`model.eval` without a call, or an assignment to `model.training`."""
 
@@ -126,9 +98,7 @@ class Journal:
 
     model_calls: list[ModelCall] = field(default_factory=list)
     op_uses: list[OpUse] = field(default_factory=list)
-    dropout_uses: list[DropoutUse] = field(default_factory=list)
     allocations: list[Allocation] = field(default_factory=list)
-    fresh_layers: list[FreshLayer] = field(default_factory=list)
     idle_switches: list[IdleSwitch] = field(default_factory=list)
     instances: list[Instance] = field(default_factory=list)
     # Library layers that have op rows, and the places of those that were judged at a call.

@@ -65,13 +65,3 @@ def callee_at(site: Site, arguments: Arguments | None, name: str) -> Span | str:
 
 def callee_of(call: LibraryCall) -> Span | str:
     return callee_at(call.site, call.arguments, call.name)
-
-
-def spelt(call: LibraryCall) -> str:
-    """The called function as the code spells it, if that is short."""
-    node = call.arguments.node
-    if node is not None and node.start == call.site.start:
-        name = call.site.at(node.function).code
-        if "(" not in name and "[" not in name:
-            return name
-    return call.name.rpartition(".")[2]

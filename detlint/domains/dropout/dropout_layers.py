@@ -5,7 +5,7 @@ from __future__ import annotations
 from detlint.catalog.lookups import mode_parameters
 from detlint.catalog.schema import Dropout, DropoutLayer
 from detlint.domains.common import conditions
-from detlint.domains.dropout import dropout_calls
+from detlint.domains.dropout.dropout_calls import DropoutCalls
 from detlint.domains.modes import model_classes
 from detlint.interp import calls, instances
 from detlint.interp.domain import Domain
@@ -36,7 +36,7 @@ class DropoutLayers(Domain):
                     _complete_subclass(run, layer, entry, cls)
                 options = {key: value for key, value in layer.cells.items() if isinstance(key, str)}
                 if conditions.may_hold(run, entry.when, options, cls):
-                    dropout_calls.note_use(run, _as_function(entry, call), call)
+                    run.domain(DropoutCalls).note_use(_as_function(entry, call), call)
 
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value

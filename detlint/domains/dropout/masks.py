@@ -2,49 +2,32 @@
 
 from __future__ import annotations
 
-import re
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 from detlint.catalog.schema_randomness import Draw
 from detlint.domains.common.context import enclosing_module, is_training_code
-from detlint.domains.common.surroundings import statement_text
 from detlint.domains.common.tags import Tags
-from detlint.domains.generators.seeding import draws_of, open_conditions
+from detlint.domains.dropout.occasions import visit
+from detlint.domains.dropout.traced_draws import TracedDraw, describe_draw
+from detlint.domains.generators.seeding import draws_of
 from detlint.domains.modes import switching
+from detlint.facts.dropout import EvalDraw
+from detlint.facts.store import Fact
 from detlint.interp import names
 from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
-from detlint.state.formulas import atoms, needs_training
+from detlint.interp.truth import truth_of
+from detlint.state.formulas import IN_EVAL, Atom, Truth, atoms, decide, needs_training
 from detlint.state.objects import Frame, Instance
 from detlint.state.sites import Site
-from detlint.state.values import Arguments, Const, Gated, Value, contents
+from detlint.state.values import Arguments, Const, Gated, Value, constant, contents
 from detlint.syntax import ir
 
-_THRESHOLDS = ("LessThan", "LessThanEqual", "GreaterThan", "GreaterThanEqual")
+_COMPARISONS = ("LessThan", "LessThanEqual", "GreaterThan", "GreaterThanEqual")
+_CUTTING = ("floor", "floor_", "lt", "le", "gt", "ge")
 _APPLYING = ("mul", "mul_", "multiply", "masked_fill", "masked_fill_", "where")
 _NOT_BY_HAND = ("weights", "dropout")
-_SCALED = re.compile(r" *\*")
-
-
-@dataclass(eq=False)
-class EvalDraw:
-    """A draw that can happen in eval mode, and what became of it there."""
-
-    call: LibraryCall
-    stack: tuple[Frame, ...]
-    # The method through which a layer was called; None in a function that is judged on its own.
-    forward: Frame | None
-    # The names in the open conditions that lead to it.
-    guards: list[str]
-    is_uniform: bool
-    # The statement that turns it into zeros and ones.
-    threshold: str = ""
-    is_applied: bool = False
-    # It chooses a branch, as in layer drop and in most augmentations.
-    is_tested: bool = False
-    # A rate that it is combined with depends on the mode.
-    follows_mode: bool = False
 
 
 class Masks(Domain):
@@ -52,8 +35,13 @@ class Masks(Domain):
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self.draws: list[EvalDraw] = []
-        self._random: Tags[EvalDraw] = Tags()
+        self._draws: list[TracedDraw] = []
+        self._facts: list[EvalDraw] = []
+        self._random: Tags[TracedDraw] = Tags()
+        # The draws behind the comparisons that a branch may come to test.
+        self._compared: dict[Atom, TracedDraw] = {}
+        # The library calls that each forward pass has made since the first draw.
+        self._calls: dict[Frame, set[str]] = {}
 
     def called(self, call: LibraryCall, result: Value) -> None:
         run = self.run
@@ -61,33 +49,31 @@ class Masks(Domain):
             return
         values = call.arguments.values()
         for entry in draws_of(run, call):
-            if (
-                entry.gives not in _NOT_BY_HAND
-                and (draw := self._note_draw(entry, call)) is not None
-            ):
+            if entry.gives not in _NOT_BY_HAND and (draw := self._note(entry, call, result)):
                 self._random.put(result, draw)
                 if call.name.endswith("_") and values:
                     self._random.put(values[0], draw)
                 draw.follows_mode = any(map(_follows_mode, values))
             return
-        if self._random and call.name.rpartition(".")[2] not in ("len", "size"):
-            self._combine(values, result, call.name.rpartition(".")[2] in _APPLYING)
+        if self._random:
+            self._calls.setdefault(run.frame, set()).add(call.name)
+            name = call.name.rpartition(".")[2]
+            if name not in ("len", "size"):
+                self._combine(values, result, name in _APPLYING)
+            if name in _CUTTING and (draw := self._random.among(values)):
+                self._cut(draw, values)
 
-    def _note_draw(self, entry: Draw, call: LibraryCall) -> EvalDraw | None:
+    def _note(self, entry: Draw, call: LibraryCall, result: Value) -> TracedDraw | None:
         run = self.run
         forward = next((frame for frame in run.stack if _is_forward(frame)), None)
         if forward is None and (run.entry.is_program or run.is_test):
             return None
         if any(frame.short_name == "__init__" for frame in run.stack) or not self._may_be_in_eval():
             return None
-        if not call.arguments.values() and _SCALED.match(call.site.file.text.code, call.site.end):
-            # One scaled number is a random rate, not a mask.
-            return None
-        guards = [atom.label for formula in open_conditions(run) for atom in atoms(formula)]
-        draw = EvalDraw(call, tuple(run.stack), forward, guards, entry.gives == "uniform")
+        draw = TracedDraw(call, result, visit(run, call.site), forward, entry.gives == "uniform")
         if entry.gives == "mask":
-            draw.threshold = statement_text(run.frame, call.site)
-        self.draws.append(draw)
+            draw.is_cut, draw.cut_offs = True, call.arguments.values()
+        self._draws.append(draw)
         return draw
 
     def _may_be_in_eval(self) -> bool:
@@ -104,22 +90,43 @@ class Masks(Domain):
     ) -> None:
         if (draw := self._random.of(receiver)) is not None and name != "size":
             self._random.put(result, draw)
-            if name in ("floor", "floor_", "lt", "le", "gt", "ge") and draw.is_uniform:
-                draw.threshold = draw.threshold or statement_text(self.run.frame, draw.call.site)
+            if name in _CUTTING:
+                self._cut(draw, arguments.values())
+            elif not draw.is_cut and not draw.is_applied:
+                draw.settings += arguments.values()
 
     def operated(self, operator: str, operands: list[Value], site: Site, result: Value) -> None:
         draw = self._random.among(operands)
         if draw is None:
             return
+        others = [value for value in operands if self._random.of(value) is None]
+        if operator == "Multiply" and draw.result in operands and not draw.call.arguments.values():
+            # One scaled number is a random rate, not a mask.
+            draw.is_scaled = True
+            return
         self._combine(operands, result, operator == "Multiply")
-        if operator in _THRESHOLDS and self._may_be_in_eval():
-            statement = statement_text(self.run.frame, site)
-            is_a_test = statement.lstrip().startswith(("if ", "elif "))
-            if is_a_test and not self.run.catalog.suggests("training-flag", statement):
-                draw.is_applied = draw.is_tested = True
-            others = [value for value in operands if self._random.of(value) is None]
-            if draw.is_uniform and not any(getattr(v, "kind", "") == "tensor" for v in others):
-                draw.threshold = draw.threshold or statement
+        if operator in _COMPARISONS and self._may_be_in_eval():
+            self._compared.update(dict.fromkeys(atoms(truth_of(self.run, result)), draw))
+            if not any(getattr(value, "kind", "") == "tensor" for value in others):
+                self._cut(draw, others)
+        elif operator in ("Add", "Subtract") and not draw.is_cut:
+            draw.shifts += others
+        elif operator == "Subtract" and constant(operands[0]) == 1:
+            draw.is_complemented = True
+        elif operator == "Add" and not others:
+            draw.is_blended |= draw.is_complemented
+
+    def _cut(self, draw: TracedDraw, values: list[Value]) -> None:
+        """Uniform numbers become zeros and ones, at a place that these values decide."""
+        if draw.is_uniform and not draw.is_cut:
+            others = [value for value in values if self._random.of(value) is None]
+            draw.is_cut, draw.cut_offs = True, [*draw.shifts, *others]
+
+    def testing(self, truth: Truth) -> None:
+        if self._compared and not self.run.is_quiet and self._may_be_in_eval():
+            if decide(truth, {**self.run.assumed, IN_EVAL: True}) is None:
+                for draw in filter(None, map(self._compared.get, atoms(truth))):
+                    draw.is_applied = draw.is_tested = True
 
     def evaluated(self, node: ir.Expr, result: Value) -> None:
         if self._random and isinstance(node, ir.Unary) and isinstance(node.operand, ir.Name):
@@ -142,6 +149,13 @@ class Masks(Domain):
         draw.follows_mode |= any(map(_follows_mode, values))
         has_data = any(part not in self._random and not isinstance(part, Const) for part in parts)
         draw.is_applied |= applies and has_data and self._may_be_in_eval()
+
+    def concluding(self) -> None:
+        draws = [draw for draw in self._draws if not draw.is_scaled]
+        self._facts = [describe_draw(self.run, draw, self._calls) for draw in draws]
+
+    def facts(self) -> Iterator[Fact]:
+        return iter(self._facts)
 
 
 def _is_forward(frame: Frame) -> bool:
