@@ -54,6 +54,10 @@ class Standing(NamedTuple):
     may_be_trial: bool = False
     # It is no fault in code that only deterministic programs use.
     yields_to_determinism: bool = False
+    # Its cure changes an object, which any other user of the cured file may need as it is.
+    cure_needs_all_users: bool = False
+    # Only programs can vouch for its cure, and they vouch for all the files that they import.
+    cure_rests_on_programs: bool = False
 
 
 class Fault(NamedTuple):

@@ -2,60 +2,41 @@
 
 from __future__ import annotations
 
-from detlint.domains.common.journal import Exposure, ModelCall, journal
-from detlint.interp.run import Run
-from detlint.state.formulas import Assumed, Formula, decide
+from typing import Literal
+
+from detlint.facts.modes import GradientsLost, ModelCalled, Purpose, Routine, Way
+from detlint.facts.store import Facts
+
+Sign = Literal["export", "no-grad", "evaluation", "output"]
 
 
-def is_trained(call: ModelCall, exposure: Exposure) -> bool:
-    """Whether the output reaches a backward pass on a path that can have this exposure."""
-    return any(_compatible(path, exposure.assumed) for path in call.trained_when)
+def is_a_test_function(facts: Facts) -> bool:
+    return facts.entry.is_in_tests and not facts.entry.is_program
 
 
-def _compatible(left: Assumed, right: Assumed) -> bool:
-    return not any(
-        decide(formula, right) is (not holds)
-        for formula, holds in left.items()
-        if isinstance(formula, Formula)
-    )
-
-
-def evaluating_function(run: Run, call: ModelCall) -> str | None:
+def evaluating_routine(facts: Facts, call: ModelCalled) -> Routine | None:
     """The innermost function that is named for evaluation, unless training is nearer."""
-    for frame in reversed(call.stack):
-        name = frame.short_name
-        if run.catalog.suggests("training", name) or (run.is_test and name.startswith("test")):
+    for routine in reversed(call.stack):
+        is_test = Purpose.TEST in routine.purposes and is_a_test_function(facts)
+        if is_test or Purpose.TRAINING in routine.purposes:
             return None
-        if run.catalog.suggests("evaluation", name):
-            return name
+        if Purpose.EVALUATION in routine.purposes:
+            return routine
     return None
 
 
-def inference_sign(run: Run, call: ModelCall, exposure: Exposure) -> str | None:
-    """Why the call is inference: `export`, `no-grad`, `evaluation` or `output`; else None."""
+def inference_sign(facts: Facts, call: ModelCalled, way: Way) -> Sign | None:
+    """Why the call is inference; None if it is not."""
+    fate = call.fate
     if call.is_export:
         return "export"
-    if call.shape_is_read and not (call.shown_at or call.escapes or call.trained_when):
+    if fate.shape_is_read and not (fate.shown_at or fate.escapes or fate.is_trained):
         return None
-    if not exposure.gradients:
+    if not way.has_gradients:
         return "no-grad"
-    twins = [
-        other
-        for other in journal(run).model_calls
-        if other.site == call.site and _same_route(other, call)
-    ]
-    if call.is_nested or call.shown_at is None or any(is_trained(twin, exposure) for twin in twins):
+    if call.is_nested or fate.shown_at is None or way.is_ever_trained:
         return None
-    if evaluating_function(run, call):
+    if evaluating_routine(facts, call):
         return "evaluation"
-    is_in_sight = (
-        not call.escapes and not journal(run).has_untraced_backward and not run.was_cut_short
-    )
-    return "output" if is_in_sight else None
-
-
-def _same_route(left: ModelCall, right: ModelCall) -> bool:
-    # Two passes of one loop are one call; a helper that two callers share is two.
-    return len(left.stack) == len(right.stack) and all(
-        a is b for a, b in zip(left.stack, right.stack, strict=True)
-    )
+    is_lost = fate.escapes or facts.of(GradientsLost) or facts.entry.was_cut_short
+    return None if is_lost else "output"

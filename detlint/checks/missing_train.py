@@ -2,90 +2,77 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from detlint.checks.inference import inference_sign, is_trained
-from detlint.checks.story import finding_at, last_call, method_call
-from detlint.checks.unported import Observation
-from detlint.domains.common.journal import Exposure, ModelCall, journal
-from detlint.domains.modes import switching
-from detlint.interp.run import Run
+from detlint.checks.check import Fault, Hinge, Standing, check
+from detlint.checks.inference import inference_sign, is_a_test_function
+from detlint.checks.mode_wording import last_call, method_call
+from detlint.facts.modes import ModeFacts, ModelCalled, Part, Way
+from detlint.facts.spans import Span
+from detlint.facts.store import Facts
 
 
-def check(run: Run) -> Iterator[Observation]:
-    calls = journal(run).model_calls
+@check("DET202", hinge=Hinge.MODE)
+def missing_train(facts: Facts) -> Iterator[Fault]:
+    calls = facts.of(ModelCalled)
     for index, call in enumerate(calls):
-        for exposure in call.exposures:
-            mode = exposure.mode
-            # A mode without a site was only read from `.training`, and nothing here left it.
-            if mode.kind != "eval" or mode.site is None or mode.selective or not exposure.gradients:
+        for way in call.ways:
+            mode = way.mode
+            # A mode without a place was only read from `.training`, and nothing here left it.
+            if mode.kind != "eval" or mode.set_at is None or mode.is_selective:
                 continue
-            if not is_trained(call, exposure) or not _is_meant_to_train(run, call, calls[:index]):
+            if not (way.has_gradients and way.is_trained and _is_meant_to_train(calls, index)):
                 continue
-            if run.catalog.suggests("frozen", call.name):
-                continue
-            validation = _validation_before(
-                run, exposure, [c for c in calls[:index] if c.site != call.site]
-            )
-            if validation is None and not mode.is_for_validation:
-                continue
-            layer = exposure.layer
-            effect = (
-                f"its {layer.description}"
-                if layer.description
-                else "any dropout or BatchNorm in it"
-            )
-            state = "off" if layer.is_random else "frozen"
-            finding = finding_at(
-                call.site,
-                "DET202",
-                "low" if run.is_test else "high" if layer.is_certain else "medium",
-                [
-                    (mode.site, "put in eval mode here"),
-                    (
-                        validation.site if validation else None,
-                        "validation runs here, and nothing switches back",
-                    ),
-                    *last_call(call.stack),
-                ],
-                message=f"`{call.name}` trains in the eval mode that validation left, "
-                f"so {effect} is {state}",
-                help=f"call {method_call(call.spelling, 'train()')} after each validation pass",
-            )
-            yield Observation(finding, depth=len(call.stack))
+            earlier = [other for other in calls[:index] if other.span != call.span]
+            validation = _validation_among(facts, earlier, mode)
+            if validation is not None or mode.is_for_validation:
+                yield _fault(facts, call, way, validation)
 
 
-def _validation_before(run: Run, exposure: Exposure, earlier: list[ModelCall]) -> ModelCall | None:
-    """A call that the same `eval()` was made for, and that trains nothing."""
-    for call in reversed(earlier):
-        for other in call.exposures:
-            is_same_switch = other.mode.kind == "eval" and other.mode.site == exposure.mode.site
-            if (
-                is_same_switch
-                and other.mode.target is exposure.mode.target
-                and not call.trained_when
-                and (call.shown_at or call.escapes or inference_sign(run, call, other))
-            ):
-                return call
+def _fault(facts: Facts, call: ModelCalled, way: Way, validation: Span | None) -> Fault:
+    layer = way.layer
+    effect = f"its {layer.description}" if layer.description else "any dropout or BatchNorm in it"
+    state = "off" if layer.is_random else "frozen"
+    return Fault(
+        call.span,
+        "low" if is_a_test_function(facts) else "high" if layer.is_certain else "medium",
+        f"`{call.name}` trains in the eval mode that validation left, so {effect} is {state}",
+        f"call {method_call(call.spelling, 'train()')} after each validation pass",
+        [
+            (way.mode.set_at, "put in eval mode here"),
+            (validation, "validation runs here, and nothing switches back"),
+            *last_call(call),
+        ],
+        standing=Standing(depth=len(call.stack)),
+    )
+
+
+def _validation_among(facts: Facts, calls: list[ModelCalled], mode: ModeFacts) -> Span | None:
+    """The last call that the same `eval()` was made for, and that trains nothing."""
+    for call in reversed(calls):
+        fate = call.fate
+        for way in call.ways if not fate.is_trained else ():
+            is_same = way.mode.set_at == mode.set_at and way.mode.target == mode.target
+            if is_same and way.mode.kind == "eval":
+                if fate.shown_at or fate.escapes or inference_sign(facts, call, way):
+                    return call.span
     return None
 
 
-def _is_meant_to_train(run: Run, call: ModelCall, earlier: list[ModelCall]) -> bool:
-    """Attacks and saliency maps also run backward in eval mode, but update no weights."""
-    twins = [other for other in earlier if other.site == call.site and other.model is call.model]
+def _is_meant_to_train(calls: Sequence[ModelCalled], index: int) -> bool:
+    """Attacks, saliency maps and teachers also run backward in eval mode, but are not updated."""
+    call = calls[index]
+    model, habits = call.model, call.habits
+    if model.is_optimized is False or (Part.FROZEN in call.parts and not model.is_optimized):
+        return False
     if any(
-        e.mode.kind in ("train", "entry")
-        for twin in twins
-        for e in twin.exposures
-        if twin.trained_when
+        way.mode.kind in ("train", "entry")
+        for twin in calls[:index]
+        if twin.span == call.span and twin.model == model and twin.fate.is_trained
+        for way in twin.ways
     ):
         return True
-    words = call.nearby_words
-    parts = switching.submodules(run, call.model, materializing=False)
-    if journal(run).optimized:
-        return "step(" in words and any(model in parts for model in journal(run).optimized)
-    is_alone = all(
-        other.model is call.model for other in journal(run).model_calls if other.trained_when
-    )
-    reads_gradients = any("grad" in word and "_grad(" not in word for word in words)
-    return is_alone and not reads_gradients and "backward(" in words and "for" in words
+    if model.is_optimized:
+        return habits.steps
+    is_alone = all(other.model == model for other in calls if other.fate.is_trained)
+    return is_alone and habits.calls_backward and habits.loops and not habits.handles_gradients

@@ -19,6 +19,7 @@ from detlint.domains.generators.seeding import Generators
 from detlint.domains.gradients.autograd import Autograd
 from detlint.domains.gradients.outputs import Outputs
 from detlint.domains.modes.built_models import BuiltModels
+from detlint.domains.modes.call_facts import CallFacts
 from detlint.domains.modes.drivers import Drivers
 from detlint.domains.modes.focus import Focus
 from detlint.domains.modes.idle_switches import IdleSwitches
@@ -68,6 +69,7 @@ DOMAINS: tuple[type[Domain], ...] = (
     Focus,
     # These only listen.
     Reaching,
+    CallFacts,
     IdleSwitches,
     BuiltModels,
     Destinations,

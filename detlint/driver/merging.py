@@ -62,17 +62,15 @@ def _best(observations: list[Observation]) -> Finding:
 
 def _agreed_fix(survey: Survey, views: list[tuple[Root, Observation]]) -> Fix | None:
     """A fix has to suit every way of getting there."""
-    code = views[0][1].finding.code
-    if code == "DET203":
-        # Only a program shows what follows the statement.
+    standing = views[0][1].standing
+    if standing.cure_rests_on_programs:
         views = [view for view in views if view[0].entry.is_program]
     fixes = {observation.finding.fix for _, observation in views}
     fix = fixes.pop() if len(fixes) == 1 else None
-    if fix is None or not code.startswith("DET2"):
+    if fix is None or not standing.cure_needs_all_users:
         return fix
-    # Any other user of the file may train the model that the fix switches.
     importers = survey.importers_of(fix.place.path)
-    if code == "DET203":
+    if standing.cure_rests_on_programs:
         importers -= {path for root, _ in views for path in survey.closure(root.entry.path)}
     return None if importers else fix
 

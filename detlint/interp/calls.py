@@ -13,7 +13,7 @@ from detlint.interp import (
 )
 from detlint.interp.primitives import call_unseen, on_each_object
 from detlint.interp.run import Run
-from detlint.state.objects import Class, Function, Instance
+from detlint.state.objects import Class, Function, Instance, Suspended
 from detlint.state.sites import Site
 from detlint.state.values import (
     Arguments,
@@ -55,7 +55,7 @@ def call(run: Run, callee: Value, arguments: Arguments, site: Site) -> Value:
         merged.keywords = given.keywords | arguments.keywords
         merged.more_keywords = merged.more_keywords or given.more_keywords
         return call(run, callee.function, merged, site)
-    if isinstance(callee, Scoped) and arguments.positional:
+    if isinstance(callee, Scoped | Suspended) and arguments.positional:
         return managers.decorate_with(run, callee, arguments.positional[0])
     if isinstance(callee, Unknown):
         return opaque.call_unknown(run, callee, arguments, site)

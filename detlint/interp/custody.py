@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from detlint.state.history import Cells
 from detlint.state.objects import Frame
-from detlint.state.sites import Site
-from detlint.state.values import Holder, Value
+from detlint.state.values import Value
 from detlint.syntax import ir
 
 
@@ -19,15 +18,6 @@ class Binding(NamedTuple):
     node: ir.Assign
     value: Value
     stack: tuple[Frame, ...]
-
-
-class ModeRead(NamedTuple):
-    """`module.training` has been read."""
-
-    module: Holder
-    stack: tuple[Frame, ...]
-    gradients: bool
-    after_idle: frozenset[Site]
 
 
 @dataclass
@@ -42,9 +32,6 @@ class Custody:
     executed: set[int] = field(default_factory=set)
     returned: dict[int, list[Value]] = field(default_factory=dict)
     bindings: list[Binding] = field(default_factory=list)
-    mode_reads: list[ModeRead] = field(default_factory=list)
-    # By module and statement: whether an uncalled `eval` or `train` is the module's last switch.
-    idle: Cells = field(default_factory=Cells)
     # A call such as `globals()` has given out variables without naming them.
     shows_variables: bool = False
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from detlint.interp import names
 from detlint.interp.primitives import qualified_name
 from detlint.interp.run import Run
-from detlint.state.objects import Class, Frame, Function, Instance
+from detlint.state.objects import Class, Frame, Function, Instance, Suspended
 from detlint.state.values import Arguments, Const, External, Partial, Scoped, Value, leaves
 from detlint.syntax import ir
 from detlint.syntax.outline import Chunk
@@ -59,7 +59,7 @@ def _decorate(run: Run, function: Value, node: ir.Expr) -> Value:
             return replace(function, kind="property" if kind.endswith("property") else kind)
         if not run.events.is_active_decorator(head.name):
             return function if "harmless" in roles else _wrapped(run, function)
-    elif not isinstance(head, Scoped) and not _may_switch(run, head):
+    elif not isinstance(head, Scoped | Suspended) and not _may_switch(run, head):
         return _wrapped(run, function)
     decorator = run.evaluate(node)
     result = run.call(decorator, Arguments([function]), run.site(node))
@@ -75,6 +75,8 @@ def _wrapped(run: Run, function: Value) -> Value:
 
 def _may_switch(run: Run, decorator: Value) -> bool:
     if isinstance(decorator, Function):
+        if decorator.kind == "contextmanager":
+            return True
         chunks = [decorator.chunk]
     elif isinstance(decorator, Class):
         chunks = method_chunks(decorator)

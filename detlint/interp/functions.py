@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from detlint.interp import containers, definitions, managers, parameters
 from detlint.interp.primitives import call_unseen
@@ -36,6 +37,10 @@ def invoke(
     on_yield: Callable[[Value], None] | None = None,
 ) -> Value:
     """Runs a function's body. `site` is None for the entry itself."""
+    if function.surrounded_by and on_yield is None:
+        inner = replace(function, surrounded_by=function.surrounded_by[1:])
+        call = partial(invoke, run, inner, arguments, site, is_forward)
+        return managers.call_within(run, function.surrounded_by[0], call)
     given = arguments
     if function.receiver is not None:
         arguments = arguments.with_positional([function.receiver, *arguments.positional])

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from detlint.interp.run import Run
-from detlint.state.history import diverging_steps
+from detlint.state.history import Cells, diverging_steps
 from detlint.state.joins import join
 from detlint.state.objects import Exit, Frame, Function, Instance, Suspended
 from detlint.state.sites import Site
@@ -137,8 +137,20 @@ def _scatter(run: Run, frame: Frame, ways_out: list[Exit]) -> None:
     run.merge(ends)
 
 
-def decorate_with(run: Run, manager: Scoped, function: Value) -> Value:
-    run.restore(manager.previous or {})
-    if isinstance(function, Function):
-        return replace(function, managers=(manager, *function.managers))
-    return function
+def decorate_with(run: Run, manager: Scoped | Suspended, function: Value) -> Value:
+    if isinstance(manager, Scoped):
+        run.restore(manager.previous or {})
+    if not isinstance(function, Function):
+        return function
+    if isinstance(manager, Suspended):
+        return replace(function, surrounded_by=(manager, *function.surrounded_by))
+    return replace(function, managers=(manager, *function.managers))
+
+
+def call_within(run: Run, manager: Suspended, call: Callable[[], Value]) -> Value:
+    """Makes a call inside a manager that decorates its function."""
+    # In a cell, since a manager with several `yield`s makes the call on several paths.
+    outcome = Cells()
+    _run_generator(run, manager, lambda _: run.write(outcome, "result", call()), run.frame)
+    outcome.dead = True
+    return outcome.get("result") or Unknown()

@@ -21,6 +21,8 @@ from detlint.state.values import (
 
 _MOST_CASES = 10
 _MOST_MODE_CASES = 32
+# The `training` of each model that a value may be, in each of its modes, and true or false.
+_MOST_FLAG_CASES = _MOST_CASES * _MOST_MODE_CASES * 2
 MOST_ITEMS = 64
 _SHARED_FACTS = ("kind", "dtype", "device", "needs_gradient", "rank", "pattern", "layout")
 
@@ -37,7 +39,8 @@ def join(condition: Formula, yes: Value, no: Value) -> Value:
     size = _size(yes) + _size(no)
     if isinstance(next(leaves(yes)), Mode):
         return Gated(condition, yes, no, size) if size <= _MOST_MODE_CASES else UNKNOWN_MODE
-    return Gated(condition, yes, no, size) if size <= _MOST_CASES else blend([yes, no])
+    fits = size <= _MOST_CASES or (size <= _MOST_FLAG_CASES and (_is_flag(yes) or _is_flag(no)))
+    return Gated(condition, yes, no, size) if fits else blend([yes, no])
 
 
 def blend(values: list[Value]) -> Unknown:
@@ -59,7 +62,7 @@ def blend(values: list[Value]) -> Unknown:
         if isinstance(value, Unknown):
             modules += value.candidates
             result.allocations += tuple(a for a in value.allocations if a not in result.allocations)
-    result.candidates = tuple(dict.fromkeys(modules))[:MOST_ITEMS]
+    result.candidates = tuple(dict.fromkeys(modules))
     result.blended = tuple(o for o in options if not isinstance(o, Const) and not _is_data(o))
     return result
 
@@ -79,6 +82,11 @@ def _alike(left: Value, right: Value) -> bool:
     if isinstance(left, Mode) and isinstance(right, Mode):
         return left.kind == right.kind != "entry" and left.selective == right.selective
     return False
+
+
+def _is_flag(value: Value) -> bool:
+    """Whether it was read from a mode. Blended, a test of it would say nothing of that mode."""
+    return all(isinstance(leaf, Const) and leaf.restores is not None for leaf in leaves(value))
 
 
 def _is_data(value: Value) -> bool:

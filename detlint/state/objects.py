@@ -82,6 +82,8 @@ class Function(Value):
     # From a decorator: `staticmethod`, `classmethod`, `property` or `contextmanager`.
     kind: str = ""
     managers: tuple[Scoped, ...] = ()
+    # Calls of `@contextmanager` functions that decorate it, outermost first.
+    surrounded_by: tuple[Suspended, ...] = ()
     # A decorator that is not followed has it, and sees its arguments and results.
     is_wrapped: bool = False
 

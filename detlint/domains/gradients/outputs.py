@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from detlint.catalog.schema import Role
-from detlint.domains.common import conditions
-from detlint.domains.common.journal import ModelCall, journal
+from detlint.domains.common import conditions, guesses
+from detlint.domains.common.journal import journal
 from detlint.interp import containers
 from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Instance
 from detlint.state.sites import Site
+from detlint.state.traces import Output
 from detlint.state.values import Collection, External, Gated, Holder, Unknown, Value, sources_of
 
 _ROLES = frozenset({"backward", "shows-result", "compares", "shape", "spread"})
@@ -62,7 +63,7 @@ class Outputs(Domain):
         note_escaped([result])
 
 
-def mark(run: Run, value: Value, call: ModelCall, depth: int = 3) -> Value:
+def mark(run: Run, value: Value, call: Output, depth: int = 3) -> Value:
     """`value`, known to be the output of `call`."""
     if isinstance(value, Unknown):
         return value.but(sources=value.sources | {call}, label="", is_given=False, owner=None)
@@ -107,11 +108,11 @@ def _note_handed_over(run: Run, values: list[Value], callee: str, site: Site | N
     if site is None or not sources_of(values):
         return
     # `ctx.save_for_backward` runs no backward pass.
-    if run.catalog.suggests("backward", callee) and not run.catalog.suggests("reporting", callee):
+    if guesses.named(run, "backward", callee) and not guesses.named(run, "reporting", callee):
         note_backward(run, values, site)
-    elif run.catalog.suggests("reporting", callee):
+    elif guesses.named(run, "reporting", callee):
         note_shown(values, site)
         for call in sources_of(values):
-            call.is_compared |= run.catalog.suggests("comparison", callee)
+            call.is_compared |= guesses.named(run, "comparison", callee)
     else:
         note_escaped(values)

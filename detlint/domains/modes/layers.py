@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from detlint.catalog.schema import Layer, Model, ModeSwitch, Wrapper
-from detlint.domains.common import conditions
+from detlint.domains.common import conditions, guesses
 from detlint.domains.common.journal import ModeLayer
 from detlint.domains.modes import switching
 from detlint.domains.ops import op_rows
@@ -234,7 +234,7 @@ def _rates_are_zero(run: Run, module: Instance) -> bool:
     rates = [
         leaf
         for name, value in module.cells.items()
-        if isinstance(name, str) and run.catalog.suggests("rate", name)
+        if isinstance(name, str) and guesses.named(run, "rate", name)
         for leaf in leaves(value)
         if not isinstance(leaf, Instance)
     ]

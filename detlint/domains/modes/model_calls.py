@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from detlint.catalog.schema import Role
-from detlint.domains.common import bindings, conditions, guesses
-from detlint.domains.common.journal import Exposure, ModeLayer, ModelCall, journal
+from detlint.domains.common import conditions, guesses
+from detlint.domains.common.journal import ModeLayer, journal
 from detlint.domains.common.traits import GRADIENTS, device_of_all
 from detlint.domains.gradients import outputs
 from detlint.domains.modes import focus, layers, switching
+from detlint.domains.modes.records import Exposure, Mention, ModelCall, records, spelling_at
 from detlint.domains.ops import memory, op_rows, tensors
 from detlint.domains.ops.deferred import DeferredOps
 from detlint.facts.entry import LeftInEval
@@ -36,11 +36,9 @@ from detlint.state.values import (
     contents,
     derived,
     leaves,
+    sources_of,
 )
 from detlint.syntax import ir
-
-_RECEIVER = re.compile(r"(.+?)\.\w+\(")
-
 
 # The key under which a list of parameters remembers its model.
 OWNER = "<owner>"
@@ -56,16 +54,22 @@ class ModelCalls(Domain):
         if not call.roles & {"gpu", "optimizer", "export"}:
             return None
         roles = {entry.role for entry in conditions.matching(self.run, Role, call)}
-        notes = journal(self.run)
         if "gpu" in roles:
+            notes = journal(self.run)
             notes.gpu_use = notes.gpu_use or call.site
         if "optimizer" in roles:
             values = contents(call.arguments.values())
             owners = (getattr(value, "cells", {}).get(OWNER) for value in values)
-            notes.optimized += [owner for owner in owners if owner is not None]
+            records(self.run).optimized += [owner for owner in owners if owner is not None]
         if "export" in roles:
             _note_export(self.run, call)
         return None
+
+    def calling(self, call: LibraryCall) -> None:
+        if call.name == "builtins.print":
+            for source in sources_of(call.arguments.positional):
+                if isinstance(source, ModelCall):
+                    source.is_printed_whole |= source.result in call.arguments.positional
 
     def call_object(self, callee: Value, arguments: Arguments, site: Site) -> Value | None:
         if isinstance(callee, Unknown) and callee.returned_by == _LOAD and arguments.values():
@@ -127,15 +131,20 @@ class ModelCalls(Domain):
 def call_model(
     run: Run, model: Holder, arguments: Arguments, site: Site, method: str = "forward"
 ) -> Value:
-    name = _name(arguments, site).removesuffix(f".{method}")
-    callee = arguments.node.function if arguments.node else None
-    call = record(run, model, site, name, spelling_of(run, model, callee, method))
-    switches_before = len(journal(run).switched)
+    node = arguments.node if arguments.node and arguments.node.start == site.start else None
+    call = None
+    if _is_judged(run):
+        _note_feed(run, model, arguments)
+        mention = _mention(run, model, site, node.function, method) if node else None
+        call = _record(run, model, site, node, mention)
+    switches_before = len(records(run).switched)
     result = run_forward(run, model, arguments, site)
-    if call and (switched := set(journal(run).switched[switches_before:])):
+    if call and (switched := set(records(run).switched[switches_before:])):
         # Its `forward` sets modes itself, so those that it was called in do not tell.
         call.exposures = [e for e in call.exposures if e.layer.module not in switched]
-    return outputs.mark(run, result, call) if call else result
+    if call:
+        result = call.result = outputs.mark(run, result, call)
+    return result
 
 
 def run_forward(run: Run, module: Value, arguments: Arguments, site: Site, depth: int = 0) -> Value:
@@ -183,53 +192,66 @@ def _output(arguments: Arguments) -> Unknown:
     return derived(arguments.values(), kind="tensor", device=device_of_all(arguments.values()))
 
 
-def _name(arguments: Arguments, site: Site) -> str:
-    if arguments.node is None or arguments.node.start != site.start:
-        return site.code
-    return site.at(arguments.node.function).code
-
-
-def spelling_of(run: Run, model: Holder, node: ir.Expr | None, method: str = "") -> str | None:
-    """Code that gives the model, from an expression that gives it or one of its methods."""
+def _mention(run: Run, model: Holder, site: Site, node: ir.Expr, method: str = "") -> Mention:
+    """From an expression that gives the model or one of its methods."""
     # `model.generate` and `model.encoder` look alike, and switching their owner suits both.
     may_be_method = (
         isinstance(model, Unknown)
         and not model.is_module
         and model.owner is not None
-        and run.catalog.suggests("forward", model.label)
+        and guesses.named(run, "forward", model.label)
         and switching.may_be_model(run, model.owner)
     )
     if isinstance(node, ir.Attribute):
         is_method = may_be_method or node.name in (method, "forward", "__call__")
-        return bindings.spelling(node.value if is_method else node)
+        spelling = spelling_at(site, node.value if is_method else node)
+        return Mention(node.value if node.name == method else node, spelling)
     if isinstance(node, ir.Name) and model not in leaves(names.look_up(run, run.frame, node.id)):
-        return None
-    return None if node is None or may_be_method else bindings.spelling(node)
+        return Mention(node, None)
+    return Mention(node, None if may_be_method else spelling_at(site, node))
 
 
-def record(
-    run: Run, model: Holder, site: Site, name: str, spelling: str | None, is_export: bool = False
-) -> ModelCall | None:
+def _is_judged(run: Run) -> bool:
+    """A module's parts are its own business, unless it runs one as a frozen feature extractor."""
     if not run.entry.follows_modes:
-        return None
-    stack = tuple(run.stack)
-    forwards = [frame for frame in stack if frame.is_forward]
-    gradients = run.switches[GRADIENTS]
-    # A module's parts are its own business, unless it runs one as a frozen feature extractor.
-    if forwards and forwards[-1].gradients_at_call is gradients:
-        return None
+        return False
+    forward = next((frame for frame in reversed(run.stack) if frame.is_forward), None)
+    return forward is None or forward.gradients_at_call is not run.switches[GRADIENTS]
+
+
+def _note_feed(run: Run, model: Holder, arguments: Arguments) -> None:
+    sources = sources_of(arguments.values())
+    feeders = frozenset(source.model for source in sources if isinstance(source, ModelCall))
+    records(run).feeds.setdefault(model, set()).add(feeders)
+
+
+def _record(
+    run: Run,
+    model: Holder,
+    site: Site,
+    node: ir.Call | None,
+    mention: Mention | None,
+    is_export: bool = False,
+) -> ModelCall | None:
     exposures = _exposures(run, model, is_export)
     if not exposures:
         return None
-    call = ModelCall(site, name, model, stack, exposures, is_export, bool(forwards))
-    call.spelling, call.after_idle = spelling, switching.idle_switches_on(run, model)
-    call.is_repeated = _is_repeated(run.frame, site)
-    call.nearby_words = run.frame.chunk.words if run.frame.chunk else frozenset()
+    stack = tuple(run.stack)
+    is_nested = any(frame.is_forward for frame in stack)
+    loop, after_idle = _innermost_loop(run.frame), switching.idle_switches_on(run, model)
+    call = ModelCall(
+        site, model, stack, node, mention, exposures, is_export, is_nested, loop, after_idle
+    )
     outer = next((i for i, frame in enumerate(stack) if frame.module and frame.call), None)
-    if outer is not None and not forwards:
+    if outer is not None and not is_nested:
         _blame_the_method_call(run, call, outer)
+    records(run).calls.append(call)
     journal(run).model_calls.append(call)
     return call
+
+
+def _innermost_loop(frame: Frame) -> list[str] | None:
+    return frame.loops[-1] if frame.loops else None
 
 
 def _blame_the_method_call(run: Run, call: ModelCall, index: int) -> None:
@@ -241,24 +263,17 @@ def _blame_the_method_call(run: Run, call: ModelCall, index: int) -> None:
     if decides_itself or call.model is frame.module or frame.short_name == "__init__":
         return
     # A trainer's call of a hook is no place for the user to act.
-    site = frame.call
-    if frame.short_name not in site.file.text.code[site.start : site.end]:
+    node = frame.arguments.node if frame.arguments else None
+    if node is None or call.model not in switching.submodules(run, frame.module, False):
         return
-    if call.model in switching.submodules(run, frame.module, materializing=False):
-        receiver = _RECEIVER.match(frame.call.code)
-        call.site, call.name = frame.call, receiver[1] if receiver else frame.call.code
-        node = frame.arguments.node if frame.arguments else None
-        callee = node.function if node else None
-        call.spelling = (
-            bindings.spelling(callee.value) if isinstance(callee, ir.Attribute) else None
-        )
-        call.model, call.stack = frame.module, call.stack[:index]
-        call.is_repeated = _is_repeated(call.stack[-1], call.site)
-
-
-def _is_repeated(frame: Frame, site: Site) -> bool:
-    used = re.findall(r"\w+", site.file.text.code[site.start : site.end])
-    return bool(frame.loops) and set(frame.loops[-1]).isdisjoint(used)
+    callee = node.function
+    if isinstance(callee, ir.Attribute) and callee.name == frame.short_name:
+        call.mention = Mention(callee.value, spelling_at(frame.call, callee.value))
+    else:
+        call.mention = Mention(callee, None)
+    call.site, call.node = frame.call, node
+    call.model, call.stack = frame.module, call.stack[:index]
+    call.loop = _innermost_loop(call.stack[-1])
 
 
 def _exposures(run: Run, model: Holder, is_export: bool) -> list[Exposure]:
@@ -284,20 +299,19 @@ def _layers_to_judge(run: Run, model: Holder, is_export: bool) -> list[ModeLayer
     # Finding a model's layers means parsing its classes, which a low finding is not worth.
     if isinstance(model, Instance) and model.pending is not None and not is_export:
         is_open = all(mode.kind == "entry" for mode, _ in switching.modes_of(model, run.assumed))
-        if is_open and not any(run.catalog.suggests("evaluation", f.short_name) for f in run.stack):
+        if is_open and not any(guesses.named(run, "evaluation", f.short_name) for f in run.stack):
             return [ModeLayer(model, "", is_certain=False, is_random=True)]
     return layers.mode_layers(run, model)
 
 
 def _note_export(run: Run, call: LibraryCall) -> None:
     node = call.arguments.node
-    name = call.site.at(node.arguments[0]).code if node and node.arguments else call.site.code
-    for value in leaves(call.argument("input")):
+    first = node.arguments[0].value if node and node.arguments else None
+    for value in leaves(call.argument("input")) if _is_judged(run) else ():
         model = value.receiver if isinstance(value, Function) else value
         if isinstance(model, Holder) and switching.may_be_model(run, model):
-            first = node.arguments[0].value if node and node.arguments else None
-            spelt = spelling_of(run, model, first)
-            record(run, model, call.site, name, spelt, is_export=True)
+            mention = _mention(run, model, call.site, first) if first else None
+            _record(run, model, call.site, node, mention, is_export=True)
 
 
 def _leaves_a_given_model_in_eval(run: Run) -> bool:
@@ -306,6 +320,6 @@ def _leaves_a_given_model_in_eval(run: Run) -> bool:
         mode.kind == "eval"
         and mode.target is not None
         and run.formulas.atom(ENTRY_MODE, "training", about_training=True) not in path
-        for model in journal(run).switched_for_caller
+        for model in records(run).switched_for_caller
         for mode, path in switching.modes_of(model, run.assumed)
     )

@@ -62,4 +62,4 @@ def _defines(cls: Class, name: str) -> bool:
 def _can_be_called(run: Run, instance: Instance) -> bool:
     """Whether its class is more than a base for others, so that its layers are those that run."""
     forward = definitions.find_member(run, instance.cls, "forward") if instance.cls else None
-    return isinstance(forward, Function) and "NotImplementedError" not in forward.chunk.spelt
+    return isinstance(forward, Function) and not forward.chunk.mentions("NotImplementedError")

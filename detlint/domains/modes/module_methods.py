@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from detlint.catalog.schema import Layer, Wrapper
+from detlint.domains.common import guesses
 from detlint.domains.common.journal import journal
 from detlint.domains.modes import layers, model_calls, switching
 from detlint.domains.modes.model_calls import OWNER
+from detlint.domains.modes.records import Load, records
 from detlint.domains.modes.switching import MODULE_CLASS
 from detlint.domains.ops import memory, results
 from detlint.domains.ops.tensors import TENSOR_CLASS
@@ -135,9 +137,11 @@ def _load_state_dict(run: Run, module: Holder, arguments: Arguments, call: Libra
     if isinstance(module, Unknown) and MODE not in module.cells and module.site is not None:
         # Whatever is given weights has just been built, and modules are built in train mode.
         module.cells[MODE] = Mode("train", module.site, presumed=True)
-    if isinstance(module, Unknown) and not run.catalog.suggests("not-a-model", module.label):
+    if isinstance(module, Unknown) and not guesses.named(run, "not-a-model", module.label):
         module.is_module, module.kind = True, None
-    journal(run).loaded.append((module, call.site))
+    weights = next(iter(arguments.values()), NONE)
+    source = weights.cells.get(OWNER) if isinstance(weights, Unknown) else None
+    records(run).loads.append(Load(module, call.site, source))
     memory.note_filled([_parameters(run, module, arguments, call)])
     return Unknown(kind="plain")
 
@@ -181,7 +185,7 @@ def _switches(run: Run, words: frozenset[str]) -> bool:
         return False
     assigned = (word for word in words if word.endswith("="))
     return not words.isdisjoint(("eval(", "train(", ".training=")) or any(
-        run.catalog.suggests("rate", word) for word in assigned
+        guesses.named(run, "rate", word) for word in assigned
     )
 
 

@@ -8,12 +8,13 @@ from dataclasses import replace
 from detlint.domains.common import guesses
 from detlint.domains.common.journal import journal
 from detlint.domains.common.traits import GRADIENTS
+from detlint.domains.modes.records import ModeRead, records
 from detlint.interp import calls, definitions, instances
-from detlint.interp.custody import ModeRead
 from detlint.interp.domain import Domain
 from detlint.interp.run import Run
 from detlint.interp.truth import truth_of
 from detlint.state.formulas import Assumed, decide
+from detlint.state.history import Cells
 from detlint.state.joins import join
 from detlint.state.objects import Function, Instance
 from detlint.state.sites import Site
@@ -47,6 +48,8 @@ class Modes(Domain):
         super().__init__(run)
         # The modes that modules had come to by the time that their `__init__` ran.
         self._since: dict[Instance, Value] = {}
+        # By module and statement: whether an uncalled `eval` or `train` is its last switch.
+        self.idle = Cells()
 
     def created(self, instance: Instance) -> None:
         if instance.is_module:
@@ -161,8 +164,31 @@ def training_flag(run: Run, module: Holder) -> Value:
     if run.custody.is_kept and not run.is_quiet:
         gradients = constant(run.switches[GRADIENTS]) is not False
         read = ModeRead(module, tuple(run.stack), gradients, idle_switches_on(run, module))
-        run.custody.mode_reads.append(read)
+        records(run).mode_reads.append(read)
+    if (shared := _kind_of_all_candidates(run, module)) in ("train", "eval"):
+        return Const(shared == "train", restores=UNKNOWN_MODE)
     return flag(current_mode(module))
+
+
+def _kind_of_all_candidates(run: Run, module: Holder) -> str | None:
+    """For one of many models, which has not been switched itself: the mode that they all have."""
+    if not isinstance(module, Unknown) or MODE in module.cells or not _is_a_candidate(module):
+        return None
+    kinds = {mode.kind for one in module.candidates for mode, _ in modes_of(one, run.assumed)}
+    return kinds.pop() if len(kinds) == 1 else None
+
+
+def _is_a_candidate(value: Unknown) -> bool:
+    """Whether it can be nothing but one of its candidates."""
+    pending, seen = [value], {value}
+    while pending:
+        options = pending.pop().blended
+        blends = {one for one in options if isinstance(one, Unknown) and not one.is_module}
+        if not options or not all(getattr(o, "is_module", False) or o in blends for o in options):
+            return False
+        pending += blends - seen
+        seen |= blends
+    return True
 
 
 def as_known(run: Run, mode: Mode, assumed: Assumed) -> Mode:
@@ -199,7 +225,7 @@ def _may_be_layer(run: Run, parent: Holder, name: object, child: Unknown) -> boo
             return False
     if may_be_model(run, child) or isinstance(parent, Unknown):
         return True
-    if child.kind is not None or run.catalog.suggests("stateless", f"{name} {child.label}"):
+    if child.kind is not None or guesses.named(run, "stateless", str(name), child.label):
         return False
     cls = parent.cls if isinstance(parent, Instance) else None
     methods = definitions.method_chunks(cls) if cls else []
@@ -246,7 +272,7 @@ def switch(run: Run, module: Holder, flag: Value, site: Site) -> None:
         )
 
     if any(mode.kind == "entry" for mode, _ in modes_of(module, run.assumed)):
-        journal(run).switched_for_caller.append(module)
+        records(run).switched_for_caller.append(module)
     run.each(flag, by_flag)
 
 
@@ -279,9 +305,10 @@ def _overrides_train(run: Run, module: Instance) -> bool:
 def _set(run: Run, module: Holder, mode: Value) -> None:
     module.cells.setdefault(MODE, UNKNOWN_MODE)
     run.write(module.cells, MODE, mode)
-    journal(run).switched.append(module)
-    for key in [key for key in run.custody.idle if key[0] is module]:
-        run.write(run.custody.idle, key, FALSE)
+    records(run).switched.append(module)
+    idle = run.domain(Modes).idle
+    for key in [key for key in idle if key[0] is module]:
+        run.write(idle, key, FALSE)
     if isinstance(module, Unknown):
         # It is one of several modules, and there is no telling which was switched.
         for candidate in module.candidates:
@@ -297,7 +324,7 @@ def force(run: Run, module: Holder, mode: Value) -> None:
 
 def escape(run: Run, values: list[Value], callee: str) -> None:
     """Code that is not followed may switch the models that it is given."""
-    if not run.entry.follows_modes or run.catalog.suggests("harmless", callee):
+    if not run.entry.follows_modes or guesses.named(run, "harmless", callee):
         return
     for value in contents(values):
         if isinstance(value, Holder) and may_be_model(run, value):
@@ -321,7 +348,8 @@ def assign_training(run: Run, module: Holder, flag: Value, site: Site) -> None:
 
 def idle_switches_on(run: Run, model: Holder) -> frozenset[Site]:
     """The uncalled switches that may be the last that a model, or a part of it, has had."""
-    if not run.custody.idle:
+    idle = run.domain(Modes).idle
+    if not idle:
         return frozenset()
     wholes = (model, *getattr(model, "candidates", ()))
     parts = {part for whole in wholes for part in submodules(run, whole, materializing=False)}
@@ -331,7 +359,7 @@ def idle_switches_on(run: Run, model: Holder) -> frozenset[Site]:
         owner = owner.owner
     return frozenset(
         site
-        for (part, site), state in run.custody.idle.items()
+        for (part, site), state in idle.items()
         if part in parts and any(constant(one, True) for one, _ in cases(state, run.assumed))
     )
 

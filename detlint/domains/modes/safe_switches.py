@@ -1,18 +1,16 @@
-"""The fixes that switch a model's mode, and when they cannot harm what the program does later."""
+"""Tells whether a switch can be added to a program without harm to what it does later."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 
-from detlint.base.finding import Fix
 from detlint.catalog.schema import Model
-from detlint.domains.common import bindings
-from detlint.domains.common.journal import IdleSwitch, ModelCall, journal
+from detlint.domains.common.journal import journal
 from detlint.domains.common.surroundings import walk
 from detlint.domains.modes import mode_trial, switching
+from detlint.domains.modes.records import IdleSwitch, ModelCall, ModeRead, records, spelling_at
 from detlint.domains.modes.sight import Sight
 from detlint.interp import definitions
-from detlint.interp.custody import ModeRead
 from detlint.interp.run import Run
 from detlint.state.objects import Class, Function, Instance
 from detlint.state.sites import Site
@@ -20,8 +18,8 @@ from detlint.state.values import External, Holder, leaves
 from detlint.syntax import ir
 
 
-def insert_eval(run: Run, model: Holder) -> Fix | None:
-    """`eval()` goes where a program builds a model that it neither trains nor switches."""
+def place_for_eval(run: Run, model: Holder) -> Site | None:
+    """What a program assigns a model to as it builds it, if it neither trains nor switches it."""
     built = model.site
     if built is None or built.file.path != run.entry.path or _trains(run):
         return None
@@ -30,52 +28,52 @@ def insert_eval(run: Run, model: Holder) -> Fix | None:
         for one in run.custody.bindings
         if one.stack[-1].file is built.file and _is_built_by(one.node.value, built)
     ]
-    name = bindings.spelling(assigned[0].node.targets[0]) if assigned else None
+    name = spelling_at(built, assigned[0].node.targets[0]) if assigned else None
     values = [leaf for one in assigned for leaf in leaves(one.value)]
     # The statement may run several times, and the new one with it.
     models = [one for one in values if isinstance(one, Holder) and one.site == built]
     if name is None or model not in models or len(models) < len(values):
         return None
     parts = {part for one in models for part in switching.submodules(run, one)}
-    reads = [read for read in run.custody.mode_reads if read.module in parts]
+    reads = [read for read in records(run).mode_reads if read.module in parts]
     stack = [frame for one in assigned for frame in one.stack]
     is_safe = (
-        parts.isdisjoint(journal(run).switched)
+        parts.isdisjoint(records(run).switched)
         and all(one.is_module for one in models)
         and _can_switch(run, parts, reads)
         and Sight(run, models, stack, counts_weights=True).is_complete()
     )
-    return Fix("insert-after", built.place, f"{name}.eval()") if is_safe else None
+    return name if is_safe else None
 
 
-def call_switch(run: Run, switch: IdleSwitch) -> Fix | None:
-    """`model.eval` or `model.train` gets its call, if what runs until the next switch wants it."""
+def can_call(run: Run, switch: IdleSwitch) -> bool:
+    """Whether what runs after `model.eval` or `model.train`, until the next switch, wants it."""
     model, site = switch.model, switch.site
     if not run.entry.is_program or not model.is_module:
-        return None
+        return False
     # What a `forward` does with its own parts is not recorded.
     if any(frame.is_forward for frame in switch.stack):
-        return None
-    reads = [read for read in run.custody.mode_reads if site in read.after_idle]
-    calls = [call for call in journal(run).model_calls if site in call.after_idle]
+        return False
+    reads = [read for read in records(run).mode_reads if site in read.after_idle]
+    calls = [call for call in records(run).calls if site in call.after_idle]
     if not _can_switch(run, set(switching.submodules(run, model)), reads):
-        return None
+        return False
     if not Sight(run, [model], switch.stack, counts_weights=False).is_complete():
-        return None
+        return False
     # A method other than `forward` that reads the mode is in no recorded call.
     loose = [read for read in reads if not any(frame.is_forward for frame in read.stack)]
-    if switch.method == "train":
+    if switch.node.name == "train":
         is_safe = not loose and all(_suits_train_mode(call, model) for call in calls)
     elif _trains(run) or not Sight(run, [model], switch.stack, counts_weights=True).is_complete():
         is_safe = not any(read.gradients for read in loose)
         is_safe &= not any(_may_train(run, call) for call in calls)
     else:
         is_safe = True
-    return Fix("call", switch.expression.place) if is_safe else None
+    return is_safe
 
 
 def _trains(run: Run) -> bool:
-    return bool(journal(run).backward_passes or journal(run).optimized)
+    return bool(journal(run).backward_passes or records(run).optimized)
 
 
 def _may_train(run: Run, call: ModelCall) -> bool:

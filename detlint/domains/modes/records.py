@@ -1,0 +1,112 @@
+"""What the modes domain notes while the interpreter runs, to make its facts from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from detlint.domains.common import bindings
+from detlint.domains.common.journal import ModeLayer
+from detlint.interp.run import Run
+from detlint.state.formulas import Assumed
+from detlint.state.objects import Frame
+from detlint.state.sites import Site
+from detlint.state.traces import Output
+from detlint.state.values import Holder, Mode, Value
+from detlint.syntax import ir
+
+
+class Exposure(NamedTuple):
+    """One way in which a model call can happen: a layer, its mode, and whether gradients are on."""
+
+    layer: ModeLayer
+    mode: Mode
+    gradients: bool
+    # Where gradients were turned off.
+    gradients_site: Site | None
+    assumed: Assumed
+
+
+class Mention(NamedTuple):
+    """The code by which a call gets at its model."""
+
+    node: ir.Node
+    # The same, if it gives the model and can be written a second time.
+    spelling: Site | None
+
+
+@dataclass(eq=False)
+class ModelCall(Output):
+    """A call of a model, and what became of its output."""
+
+    model: Holder
+    stack: tuple[Frame, ...]
+    # None if the model is called by other code than that at `site`, as in `map(model, rows)`.
+    node: ir.Call | None
+    mention: Mention | None
+    exposures: list[Exposure]
+    is_export: bool
+    is_nested: bool
+    # The variables that the innermost loop around it assigns. Each loop has its own list.
+    loop: list[str] | None
+    # The uncalled switches that would have decided its mode.
+    after_idle: frozenset[Site]
+    result: Value | None = None
+    is_printed_whole: bool = False
+
+
+class IdleSwitch(NamedTuple):
+    """`model.eval` without a call, or an assignment to `model.training`."""
+
+    site: Site
+    node: ir.Attribute
+    stack: tuple[Frame, ...]
+    model: Holder
+    assigned: Value | None
+    layers: list[ModeLayer]
+
+
+class ModeRead(NamedTuple):
+    """`module.training` has been read."""
+
+    module: Holder
+    stack: tuple[Frame, ...]
+    gradients: bool
+    after_idle: frozenset[Site]
+
+
+class Load(NamedTuple):
+    """A model is given weights."""
+
+    model: Holder
+    site: Site
+    # The model whose present weights they are.
+    source: Holder | None
+
+
+@dataclass
+class Records:
+    calls: list[ModelCall] = field(default_factory=list)
+    # For each model, and each of its calls: the models whose outputs it was given.
+    feeds: dict[Holder, set[frozenset[Holder]]] = field(default_factory=dict)
+    idle_switches: list[IdleSwitch] = field(default_factory=list)
+    # Kept for programs only.
+    mode_reads: list[ModeRead] = field(default_factory=list)
+    optimized: list[Holder] = field(default_factory=list)
+    loads: list[Load] = field(default_factory=list)
+    # Every module whose mode was set, in order.
+    switched: list[Holder] = field(default_factory=list)
+    # Models that the entry switches, and that its caller owns.
+    switched_for_caller: list[Holder] = field(default_factory=list)
+
+
+def records(run: Run) -> Records:
+    return run.notes(Records)
+
+
+def spelling_at(site: Site, node: ir.Expr) -> Site | None:
+    """The place of an expression, if advice or a fix can repeat it as it stands."""
+    if bindings.spelling(node) is None:
+        return None
+    found = site.at(node)
+    return found if found.place.line == found.place.end_line else None
