@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -112,6 +114,8 @@ class _Command(click.Command):
         return [*super().collect_usage_pieces(ctx), "[-- COMMAND]"]
 
     def invoke(self, ctx: click.Context) -> None:
+        # Spares Python's last collection, which is a twentieth of a run in which nothing changed.
+        atexit.register(gc.freeze)
         given = {
             name.replace("_", "-"): value
             for name, value in ctx.params.items()
