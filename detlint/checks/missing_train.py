@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from detlint.checks.check import Fault, Hinge, Standing, check
 from detlint.checks.inference import inference_sign, is_a_test_function
 from detlint.checks.mode_wording import last_call, method_call
-from detlint.facts.modes import ModeFacts, ModelCalled, Part, Way
+from detlint.facts.modes import ModeFacts, ModelCalled, Way
 from detlint.facts.spans import Span
 from detlint.facts.store import Facts
 
@@ -63,7 +63,7 @@ def _is_meant_to_train(calls: Sequence[ModelCalled], index: int) -> bool:
     """Attacks, saliency maps and teachers also run backward in eval mode, but are not updated."""
     call = calls[index]
     model, habits = call.model, call.habits
-    if model.is_optimized is False or (Part.FROZEN in call.parts and not model.is_optimized):
+    if model.is_optimized is False:
         return False
     if any(
         way.mode.kind in ("train", "entry")

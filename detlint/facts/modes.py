@@ -30,8 +30,6 @@ class Part(Flag):
     RIVAL = auto()
     # Its weights follow those of another model, as a momentum encoder's do.
     FOLLOWER = auto()
-    # It takes part in a training step that is not meant to change it.
-    FROZEN = auto()
     # It is probably no model at all, but a loss, a transform or a class.
     STATELESS = auto()
 

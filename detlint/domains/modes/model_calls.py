@@ -72,6 +72,9 @@ class ModelCalls(Domain):
                     source.is_printed_whole |= source.result in call.arguments.positional
 
     def call_object(self, callee: Value, arguments: Arguments, site: Site) -> Value | None:
+        for source in callee.sources if isinstance(callee, Unknown) else ():
+            if isinstance(source, ModelCall) and source.result is callee:
+                source.is_construction = True
         if isinstance(callee, Unknown) and callee.returned_by == _LOAD and arguments.values():
             # What is loaded whole and then called is no table of weights.
             callee.is_module, callee.kind = True, None
@@ -143,6 +146,7 @@ def call_model(
         # Its `forward` sets modes itself, so those that it was called in do not tell.
         call.exposures = [e for e in call.exposures if e.layer.module not in switched]
     if call:
+        call.is_construction = all(isinstance(value, Const) for value in arguments.values())
         result = call.result = outputs.mark(run, result, call)
     return result
 

@@ -1,10 +1,11 @@
-"""The part that a called model plays in training: a GAN's generator, a follower, a teacher."""
+"""The part that a called model plays in training: a GAN's generator, or a momentum copy."""
 
 from __future__ import annotations
 
 from detlint.domains.common import guesses
 from detlint.domains.common.journal import journal
 from detlint.domains.common.surroundings import walk
+from detlint.domains.modes import switching
 from detlint.domains.modes.records import ModelCall, records
 from detlint.facts.modes import Part
 from detlint.interp.run import Run
@@ -20,13 +21,8 @@ class Parts:
         self._run, self._trained = run, trained
         notes = records(run)
         backward_passes = set(journal(run).backward_passes)
-        # A discriminator is given a generator's output at one time, and real data at another.
-        self._generators = {
-            feeder
-            for judge, feeds in (notes.feeds.items() if len(backward_passes) > 1 else ())
-            for feeder in frozenset().union(*feeds) - frozenset.intersection(*feeds) - {judge}
-            if {feeder} in feeds and frozenset() in feeds
-        }
+        # A GAN's two models have a backward pass each.
+        self._generators = _generators(run) & trained if len(backward_passes) > 1 else set()
         names = {n for call in notes.calls if call.trained_when for n in declared_names(call)}
         if backward_passes:
             # A discriminator without a layer that depends on the mode leaves no call behind.
@@ -42,8 +38,7 @@ class Parts:
             Part.GENERATOR: is_generator or guesses.named(run, "sampler", *names, *kinds),
             Part.RIVAL: is_generator or self._has_adversary,
             Part.FOLLOWER: self._follows_another(model) or guesses.named(run, "momentum", *names),
-            Part.FROZEN: guesses.named(run, "frozen", *names),
-            Part.STATELESS: guesses.named(run, "stateless", *names) or _gives_a_module(call),
+            Part.STATELESS: guesses.named(run, "stateless", *names) or call.is_construction,
         }
         return Part(sum(part.value for part, holds in played.items() if holds))
 
@@ -60,9 +55,17 @@ class Parts:
         )
 
 
-def _gives_a_module(call: ModelCall) -> bool:
-    """Then what was called is a class."""
-    return isinstance(call.result, Unknown) and call.result.is_module
+def _generators(run: Run) -> set[Holder]:
+    """A discriminator is given a generator's output at one time, and real data at another."""
+    return {
+        feeder
+        for judge, feeds in records(run).feeds.items()
+        if frozenset() in feeds
+        for feed in feeds
+        if len(feed) == 1
+        for feeder in feed
+        if judge not in switching.submodules(run, feeder, materializing=False)
+    }
 
 
 def declared_names(call: ModelCall) -> list[str]:

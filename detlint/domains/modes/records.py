@@ -53,6 +53,8 @@ class ModelCall(Output):
     after_idle: frozenset[Site]
     result: Value | None = None
     is_printed_whole: bool = False
+    # It is given only constants, or its result is called: what was called is a model's class.
+    is_construction: bool = False
 
 
 class IdleSwitch(NamedTuple):
