@@ -71,6 +71,47 @@ def test_a_seeded_program_is_flagged_exactly_when_its_runs_differ(
     assert bool(case.lint(root)) is (results_of(source, 1) != results_of(source, 2))
 
 
+STEPS = [
+    "value = value + 1",
+    "value = int(value)",
+    "value = [value, 0][0]",
+    "value = {'key': value}['key']",
+    "value = (lambda given: given * 2)(value)",
+    "value = max(value, 0)",
+    "value = np.array([value]).sum()",
+    "value = torch.tensor(value).item()",
+    "value = np.arange(1000)[int(value) % 1000]",
+]
+HARMLESS_ENDS = ["time.sleep(value)", "os.makedirs(f'runs/{value}')", "plt.axvline(value)"]
+TELLING_ENDS = ["np.save('result.npy', value)", "torch.save({'value': value}, 'result.pt')"]
+
+
+@settings(derandomize=True, deadline=None, max_examples=60, database=None)
+@given(
+    harmless=st.sampled_from(HARMLESS_ENDS),
+    steps=st.lists(st.sampled_from(STEPS), max_size=4),
+    telling=st.none() | st.sampled_from(TELLING_ENDS),
+    position=st.integers(0, 4),
+)
+def test_a_draw_that_reaches_a_harmless_call_is_flagged_exactly_when_it_is_also_saved(
+    tmp_path_factory, harmless, steps, telling, position
+):
+    lines = [
+        "import os, random, time, torch, numpy as np, matplotlib.pyplot as plt",
+        "torch.manual_seed(0)",
+        "value = random.randrange(1000)",
+        *steps[:position],
+        harmless,
+        *steps[position:],
+        telling or "",
+    ]
+    case, root = Case("generated", frozenset({"DET501"})), tmp_path_factory.mktemp("trails")
+    case.add_file("main.py", "\n".join(lines))
+    case.write(root)
+
+    assert bool(case.lint(root)) is (telling is not None)
+
+
 def exists(spelling):
     first, *names = spelling.split(".")
     try:
@@ -85,8 +126,9 @@ def test_names_of_installed_libraries_exist(table):
     entries = load_catalog().all(schema_randomness.TABLES[table])
     installed = ("torch.", "numpy.", "random.", "os.", "time.", "glob.", "builtins.", "secrets.")
     names = [call for entry in entries for call in entry.calls if call.startswith(installed)]
-    # `os.getrandom` is Linux's alone.
-    assert [n for n in names if "*" not in n and n != "os.getrandom" and not exists(n)] == []
+    # `os.getrandom` is Linux's alone, and `display` is a notebook's.
+    elsewhere = ("os.getrandom", "builtins.display")
+    assert [n for n in names if "*" not in n and n not in elsewhere and not exists(n)] == []
     assert entries
 
 

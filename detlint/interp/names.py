@@ -57,7 +57,8 @@ def look_up(run: Run, frame: Frame, name: str) -> Value:
             if value is not None:
                 return _resolved(run, value)
         scope = scope.parent
-    if hasattr(builtins, name):
+    # The catalog has the builtins that a notebook adds.
+    if hasattr(builtins, name) or run.catalog.knows(f"builtins.{name}", exactly=True):
         return External(f"builtins.{name}")
     key = (frame.file.path, name)
     if key not in run.remembered:

@@ -97,7 +97,8 @@ class Destinations(Domain):
         if isinstance(receiver, Unknown):
             if result is NONE or name.endswith("_"):
                 _add([receiver], trails_of(arguments.values()))
-            elif receiver.kind != "tensor":
+            elif receiver.kind != "tensor" or getattr(result, "kind", None) != "plain":
+                # A plain result of a tensor's method has the trail already, or is only its size.
                 _add([result], receiver.trails)
         if (call := as_library_call(self.run, receiver, name, arguments, site)) is not None:
             self.called(call, result)
