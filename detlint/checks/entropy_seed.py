@@ -64,7 +64,7 @@ def _fault(facts: Facts, seed: FreshSeed) -> Fault:
 def _confidence(facts: Facts, seed: FreshSeed) -> Confidence:
     if seed.is_in_tests or facts.entry.is_in_tests:
         return "low"
-    if seed.is_in_side_work or is_incidental(seed.uses):
+    if seed.is_in_side_work or seed.is_for_a_search or is_incidental(seed.uses):
         return "low"
     if seed.source is None and seed.is_seeded_later:
         return "low"

@@ -169,6 +169,7 @@ class FreshSeeds(Domain):
         run, call, source, frame = self.run, fresh.call, fresh.source, fresh.stack[-1]
         places = [(frame, call.site), *([(source.stack[-1], source.site)] if source else [])]
         is_global, file = isinstance(fresh.entry, Seeder), call.site.file
+        names = [file.module_name, frame.name, *fallbacks.tested_names(frame, call.site)]
         return FreshSeed(
             NamedCall(call.site.span, callee_of(call)),
             call.name,
@@ -186,6 +187,7 @@ class FreshSeeds(Domain):
             is_in_tests=in_test_location(file.path),
             is_in_side_work=guesses.within(run, "incidental", fresh.stack)
             or guesses.named(run, "incidental", file.module_name),
+            is_for_a_search=guesses.named(run, "searching", *names),
             is_beside_models=bool(journal(run).backward_passes or journal(run).model_calls),
         )
 

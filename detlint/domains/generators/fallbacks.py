@@ -26,12 +26,16 @@ class _Guard(NamedTuple):
 
 
 def is_fallback(run: Run, frame: Frame, site: Site) -> bool:
+    if any(map(_stands_in, _guards(frame, site))):
+        return True
+    return guesses.named(run, "seed-source", *tested_names(frame, site))
+
+
+def tested_names(frame: Frame, site: Site) -> list[str]:
+    """The attributes, keys and parameters that the tests around a place read."""
     function = frame.function.node if frame.function else None
     parameters = {parameter.name for parameter in function.parameters} if function else set()
-    return any(
-        _stands_in(guard) or guesses.named(run, "seed-source", *_declared(guard.test, parameters))
-        for guard in _guards(frame, site)
-    )
+    return [name for guard in _guards(frame, site) for name in _declared(guard.test, parameters)]
 
 
 def _guards(frame: Frame, site: Site) -> Iterator[_Guard]:
@@ -69,7 +73,6 @@ def _references(code: object) -> set[str]:
 
 
 def _declared(test: ir.Expr, parameters: set[str]) -> Iterator[str]:
-    """The attributes, keys and parameters that a test reads."""
     for node in walk([test]):
         if isinstance(node, ir.Attribute):
             yield node.name
