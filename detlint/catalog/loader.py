@@ -59,6 +59,10 @@ class Catalog:
     def newest_torch(self) -> tuple[int, ...]:
         return version_key(self.libraries["torch"].newest or "0.0")
 
+    @property
+    def meanings(self) -> set[str]:
+        return set(self._vocabulary)
+
     def all(self, kind: type[E]) -> list[E]:
         return [entry for entry in self.entries if isinstance(entry, kind)]
 

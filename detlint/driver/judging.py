@@ -6,11 +6,9 @@ from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
 from pkgutil import iter_modules
-from typing import Any
 
 from detlint import checks
-from detlint.checks import unported
-from detlint.checks.check import Check, check
+from detlint.checks.check import Check
 from detlint.domains.registry import DOMAINS
 from detlint.driver.quoting import as_finding, place_of
 from detlint.driver.results import EntryResult, Observation, Seed, Setup, SwitchState, unanalysed
@@ -35,17 +33,11 @@ def analyse_entry(project: Project, entry: Entry) -> EntryResult:
     run = Interpreter(project, entry)
     domains = attach(run, DOMAINS)
     run_entry(run)
-    observations = [
-        Observation(one.finding, *unported.traits(one))
-        for module in _modules()
-        if getattr(module, "check", check) is not check
-        for one in module.check(run)
-    ]
     learnt = [fact for domain in domains for fact in domain.facts()]
     is_in_tests = in_test_location(entry.path)
     about = EntryFacts(entry.is_program, is_in_tests, project.torch_version, run.was_cut_short)
     facts = Facts(about, learnt)
-    observations += _observe(project, facts)
+    observations = list(_observe(project, facts))
     for path in sorted(project.used):
         if (error := project.file(path).error) is not None:
             observations.append(unanalysed(path, error.reason, error.line, error.column))
@@ -59,14 +51,10 @@ def analyse_entry(project: Project, entry: Entry) -> EntryResult:
 
 
 @cache
-def _modules() -> list[Any]:
-    names = sorted(module.name for module in iter_modules(checks.__path__))
-    return [import_module(f"{checks.__name__}.{name}") for name in names]
-
-
-@cache
 def _checks() -> list[Check]:
-    return [one for module in _modules() for one in vars(module).values() if isinstance(one, Check)]
+    names = sorted(module.name for module in iter_modules(checks.__path__))
+    modules = [import_module(f"{checks.__name__}.{name}") for name in names]
+    return [one for module in modules for one in vars(module).values() if isinstance(one, Check)]
 
 
 def _observe(project: Project, facts: Facts) -> Iterator[Observation]:

@@ -50,6 +50,10 @@ class SourceFile:
             self._codes[chunk] = Code(alone, File(text, mask(text)[0], {}, self.index.variables))
         return self._codes[chunk]
 
+    def lines_of(self, start: int, end: int) -> tuple[int, int]:
+        place = self.text.place(start, end)
+        return place.line, place.end_line
+
     def binders(self, members: list[Chunk], name: str) -> list[Chunk]:
         """The chunks of a module or class body that may bind a name."""
         if not members:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from detlint.base.finding import Place
 from detlint.facts.spans import Span
 from detlint.index.project import SourceFile
 from detlint.syntax import ir
@@ -19,19 +18,9 @@ class Site(NamedTuple):
     scope: str = ""
 
     @property
-    def place(self) -> Place:
-        return self.file.text.place(self.start, self.end)
-
-    @property
-    def code(self) -> str:
-        """The code on one line, shortened to fit in a message."""
-        code = " ".join(self.file.text.code[self.start : self.end].split())
-        return code if len(code) <= 60 else code[:57] + "..."
-
-    @property
-    def callee(self) -> str:
-        """For a call, the code before its first bracket."""
-        return self.code.partition("(")[0]
+    def lines(self) -> tuple[int, int]:
+        """The numbers of its first and last line."""
+        return self.file.lines_of(self.start, self.end)
 
     @property
     def span(self) -> Span:

@@ -159,7 +159,7 @@ class Generators(Domain):
         return Seeding(
             seed.generators,
             seed.site.span,
-            seed.site.place.line,
+            seed.site.lines[0],
             seed.stands_for,
             seed.is_in_loop,
             seed.follows_training,
@@ -180,7 +180,7 @@ class Generators(Domain):
             draw.subject,
             draw.callee,
             site.span,
-            site.place.line,
+            site.lines[0],
             stack=tuple((frame.file.path, frame.name) for frame in draw.stack),
             way_in=calls[-1].span if calls else None,
             is_conditional=bool(draw.conditions),

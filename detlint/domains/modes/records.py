@@ -111,4 +111,4 @@ def spelling_at(site: Site, node: ir.Expr) -> Site | None:
     if bindings.spelling(node) is None:
         return None
     found = site.at(node)
-    return found if found.place.line == found.place.end_line else None
+    return found if len(set(found.lines)) == 1 else None
