@@ -8,7 +8,7 @@ from detlint.base.finding import CONFIDENCE_RANK, Finding, Fix
 from detlint.checks.check import Hinge
 from detlint.driver.results import EntryResult, Observation
 from detlint.facts.entry import Reach
-from detlint.index.entries import Entry
+from detlint.index.entries import Entry, function_id
 from detlint.index.fillers import loads_weights, may_be_filled_elsewhere
 from detlint.index.layout import in_test_location
 from detlint.index.survey import Survey, Unit
@@ -113,6 +113,14 @@ class _Merger:
         if observation.hinge is Hinge.GUARD:
             return self._is_guarded_by_callers(name, observation)
         if observation.hinge is Hinge.ARGUMENTS:
+            holder = function_id(observation.finding.place.path, observation.finding.scope)
+            if holder in root.result.reached:
+                # A caller that did not follow the call as far as the place has no view of it.
+                reachers = [
+                    other
+                    for other in reachers
+                    if other.entry.is_program or holder in other.result.reached
+                ]
             # A trial on a CPU, or without gradients, says nothing about real use.
             return not root.has_too_many_callers and any(
                 not self._survey.is_trial(other.entry.path)
