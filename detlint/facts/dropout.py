@@ -185,9 +185,9 @@ class Purpose(Enum):
     KEPT_FOR_EVALUATION = auto()
     # It goes to such a function or parameter, or to a model in eval mode or without gradients.
     EVALUATED = auto()
-    # It feeds a backward pass, is joined to other data, or goes somewhere that is named so.
+    # A model learns from it, it is joined to other data, or it goes by such a name.
     TRAINED_ON = auto()
-    # A model that may be in train mode gets it with gradients on, or a loader shuffles it.
+    # It is shuffled, passed to a function that is named after training, or read with gradients.
     READ_AS_IN_TRAINING = auto()
 
 

@@ -21,7 +21,7 @@ from detlint.interp.truth import truth_of
 from detlint.state.formulas import IN_EVAL, Atom, Truth, atoms, decide, needs_training
 from detlint.state.objects import Frame, Instance
 from detlint.state.sites import Site
-from detlint.state.values import Arguments, Const, Gated, Value, constant, contents
+from detlint.state.values import Arguments, Const, Gated, Value, constant, contents, leaves
 from detlint.syntax import ir
 
 _COMPARISONS = ("LessThan", "LessThanEqual", "GreaterThan", "GreaterThanEqual")
@@ -88,6 +88,11 @@ class Masks(Domain):
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:
+        for keyword, value in arguments.keywords.items() if self._compared else ():
+            for leaf in leaves(value):
+                for atom in atoms(getattr(leaf, "truth", None)):
+                    if atom in self._compared:
+                        self._compared[atom].passed_as.add(keyword)
         if (draw := self._random.of(receiver)) is not None and name != "size":
             self._random.put(result, draw)
             if name in _CUTTING:

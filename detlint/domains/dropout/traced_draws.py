@@ -32,6 +32,8 @@ class TracedDraw:
     cut_offs: list[Value] = field(default_factory=list)
     # The arguments of the methods that work on the numbers, such as the count in `topk`.
     settings: list[Value] = field(default_factory=list)
+    # The keywords under which the outcome of a comparison is passed on.
+    passed_as: set[str] = field(default_factory=set)
     is_cut: bool = False
     is_scaled: bool = False
     is_complemented: bool = False
@@ -68,7 +70,7 @@ def describe_draw(run: Run, draw: TracedDraw, calls: Mapping[Frame, set[str]]) -
         reads_mode=guesses.named(run, "training-flag", *_declared_in(stack[-1])),
         takes_rate=guesses.named(run, "rate", *_parameters_of(layer)[2:]),
         is_named_dropout=guesses.named(run, "dropout", stack[-1].name, *around),
-        is_named_for_training=guesses.named(run, "objective-mask", *around)
+        is_named_for_training=guesses.named(run, "objective-mask", *around, *draw.passed_as)
         or guesses.within(run, "objective-mask", frames)
         or guesses.within(run, "augmentation", frames),
         is_near_training=guesses.named(

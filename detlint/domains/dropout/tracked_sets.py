@@ -84,7 +84,7 @@ class TrackedSets:
     def behind(self, values: list[Value]) -> list[TrackedSet]:
         """The nearest data sets that values were taken from, as a batch is from its loader."""
         origins, seen = self._run.domain(Origins), set()
-        level = contents(values, 1)
+        level = contents(values, 2)
         while level and not (found := self.among(level)):
             seen.update(level)
             earlier = [part for value in level for part in origins.inputs_of(value)]
