@@ -157,7 +157,8 @@ class Masks(Domain):
 
     def concluding(self) -> None:
         draws = [draw for draw in self._draws if not draw.is_scaled]
-        self._facts = [describe_draw(self.run, draw, self._calls) for draw in draws]
+        described = (describe_draw(self.run, draw, self._calls) for draw in draws)
+        self._facts = [fact for fact in described if fact is not None]
 
     def facts(self) -> Iterator[Fact]:
         return iter(self._facts)

@@ -16,7 +16,7 @@ from detlint.interp.run import Run
 from detlint.state.formulas import Assumed, atoms
 from detlint.state.objects import Frame, Function, Instance
 from detlint.state.sites import Site
-from detlint.state.values import FALSE, Arguments, Value, constant
+from detlint.state.values import FALSE, Arguments, Value, constant, derived
 from detlint.syntax import ir
 
 # Statements that one trial may run. They are not taken from the entry's own budget.
@@ -41,17 +41,28 @@ def visit(run: Run, site: Site, *paths: Assumed) -> Visit:
 class Occasions(Domain):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        # During a trial: the call to look out for, until it is made.
-        self._sought: Site | None = None
+        # During a trial: the call to look out for.
+        self._sought: Visit | None = None
+        self._was_reached = False
         self._requested: dict[tuple[int, Site], bool] = {}
 
     def calling(self, call: LibraryCall) -> None:
-        if self._sought is not None and call.site == self._sought:
-            self._sought = None
+        if self._sought is not None:
+            self._was_reached |= call.site == self._sought.site
 
-    def call_object(self, callee: Value, arguments: Arguments, site: Site) -> None:
-        if self._sought is not None and site == self._sought:
-            self._sought = None
+    def call_object(self, callee: Value, arguments: Arguments, site: Site) -> Value | None:
+        if self._sought is None:
+            return None
+        self._was_reached |= site == self._sought.site
+        # A trial keeps to the innermost module's own code.
+        is_module = isinstance(callee, Instance) and callee.is_module
+        return derived(arguments.values(), kind="tensor") if is_module else None
+
+    def follows(self, function: Function, arguments: Arguments) -> bool | None:
+        """A trial follows only the way to the call, and the helpers that are given a flag."""
+        if self._sought is None or FALSE in arguments.values():
+            return None
+        return any(frame.chunk is function.chunk for frame in self._sought.stack)
 
     def describe(self, visit: Visit, model: Value | None) -> Occasion:
         """It may run code, so it is for use while the run is concluding."""
@@ -61,13 +72,13 @@ class Occasions(Domain):
         return Occasion(
             Caller(frame.short_name, frame.call.span) if frame.function and frame.call else None,
             len(stack),
-            is_on_request=any(self._is_on_request(one, visit.site) for one in stack[method:]),
+            is_on_request=any(self._is_on_request(one, visit) for one in stack[method:]),
             is_named_deliberate=guesses.within(run, "deliberate", stack)
             or guesses.named(run, "deliberate", owner, *visit.guards),
             may_be_guarded=guesses.named(run, "mode-flag", *visit.guards),
         )
 
-    def _is_on_request(self, frame: Frame, site: Site) -> bool:
+    def _is_on_request(self, frame: Frame, visit: Visit) -> bool:
         """Whether a function can make a call, and cannot while its flags are left off.
 
         It is run again for this, since the path shows no condition where a caller set the flag.
@@ -75,28 +86,28 @@ class Occasions(Domain):
         function = frame.function
         if function is None or function.node is None:
             return False
-        key = id(function.node), site
+        key = id(function.node), visit.site
         if key not in self._requested:
             flags = _flags_that_are_off(self.run, function)
             function = replace(function, receiver=frame.receiver)
             self._requested[key] = (
                 bool(flags)
-                and not self._reaches(function, flags, site)
-                and self._reaches(function, {}, site)
+                and not self._reaches(function, flags, visit)
+                and self._reaches(function, {}, visit)
             )
         return self._requested[key]
 
-    def _reaches(self, function: Function, keywords: dict[str, Value], site: Site) -> bool:
+    def _reaches(self, function: Function, keywords: dict[str, Value], visit: Visit) -> bool:
         run = self.run
         start, saved = run.here(), (run.steps_left, run.visits, run.custody, run.was_cut_short)
         run.steps_left, run.visits, run.custody = _BUDGET, {}, Custody(is_kept=False)
-        self._sought = site
+        self._sought, self._was_reached = visit, False
         with run.quietly():
             functions.invoke(run, function, replace(unknown_arguments(), keywords=keywords), None)
-        was_reached, self._sought = self._sought is None, None
+        self._sought = None
         run.resume(start)
         run.steps_left, run.visits, run.custody, run.was_cut_short = saved
-        return was_reached
+        return self._was_reached
 
 
 def _flags_that_are_off(run: Run, function: Function) -> dict[str, Value]:

@@ -43,12 +43,16 @@ class TracedDraw:
     follows_mode: bool = False
 
 
-def describe_draw(run: Run, draw: TracedDraw, calls: Mapping[Frame, set[str]]) -> EvalDraw:
+def describe_draw(run: Run, draw: TracedDraw, calls: Mapping[Frame, set[str]]) -> EvalDraw | None:
+    """None for numbers that are neither applied as a mask nor named as one, such as noise."""
     call, stack, forward = draw.call, draw.visit.stack, draw.forward
     origins = run.domain(Origins)
     cut_offs = origins.behind(draw.cut_offs, through_tensors=2)
     settings = origins.behind([*draw.settings, *call.arguments.values()], through_tensors=0)
     around = [*origins.names_of([*cut_offs, *settings]), *draw.visit.guards]
+    is_named_dropout = guesses.named(run, "dropout", stack[-1].name, *around)
+    if not is_named_dropout and not (draw.is_cut and draw.is_applied):
+        return None
     # The innermost layer, and the helpers that it calls.
     layers = [i for i, frame in enumerate(stack) if frame.is_forward or frame is forward]
     frames = stack[layers[-1] if layers else -1 :]
@@ -69,7 +73,7 @@ def describe_draw(run: Run, draw: TracedDraw, calls: Mapping[Frame, set[str]]) -
         follows_mode=draw.follows_mode or any(map(origins.follows_mode, draw.cut_offs)),
         reads_mode=guesses.named(run, "training-flag", *_declared_in(stack[-1])),
         takes_rate=guesses.named(run, "rate", *_parameters_of(layer)[2:]),
-        is_named_dropout=guesses.named(run, "dropout", stack[-1].name, *around),
+        is_named_dropout=is_named_dropout,
         is_named_for_training=guesses.named(run, "objective-mask", *around, *draw.passed_as)
         or guesses.within(run, "objective-mask", frames)
         or guesses.within(run, "augmentation", frames),
