@@ -2,6 +2,9 @@
 
     python benchmarks/consistency.py CORPUS [--set SET] [--project OWNER/NAME] [--also FOLDER]
 
+`--only triggers` compares the findings with those of a run in which every function is analysed.
+That takes several times as long as a lint run, so it is not among the default checks.
+
 It prints places and counts but no findings, so it is safe on `fresh`. Exit status 1 means a fault.
 """
 
@@ -13,12 +16,18 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from corpus import add_corpus_arguments, chosen_folders
 from linting import CHECKOUT, Finding, LintError, lint
 
 from detlint.base.errors import UnreadableSourceError
+from detlint.driver.engine import find_faults
+from detlint.pipeline.analysis import request_for
+from detlint.pipeline.invocation import Invocation
+from detlint.pipeline.scope import Scope
+from detlint.project.options import read_options
 from detlint.syntax.stack import on_large_stack
 from detlint.syntax.text import Text
 
@@ -84,7 +93,24 @@ def parsing_faults(folder: Path) -> Iterator[str]:
         yield from (f"{path.relative_to(folder)}: {fault}" for fault in faults[:3])
 
 
+def trigger_faults(folder: Path, min_confidence: str) -> Iterator[str]:
+    """Where the findings with triggers differ from those with every function analysed."""
+    options = read_options({"no-cache": True, "min-confidence": min_confidence}, "option ")
+    scope = Scope(Invocation(paths=(str(folder),), options=options))
+    for project in scope.innermost_first:
+        request = request_for(scope, project)
+        chosen, everything = (
+            {(one.place, one.code, one.confidence) for one in find_faults(variant)}
+            for variant in (request, replace(request, every_function=True))
+        )
+        for place, code, confidence in sorted(chosen ^ everything, key=str):
+            side = "without" if (place, code, confidence) in everything else "with"
+            yield f"{scope.prefix(project)}{place.path}:{place.line}: only {side} triggers"
+
+
 def faults_in(folder: Path, arguments: argparse.Namespace) -> list[str]:
+    if arguments.only == "triggers":
+        return list(trigger_faults(folder, arguments.min_confidence))
     faults = []
     if arguments.only != "runs":
         faults += on_large_stack(lambda: list(parsing_faults(folder)))
@@ -105,7 +131,7 @@ def main() -> int:
     )
     add_corpus_arguments(parser, default_set=None)
     parser.add_argument("--also", type=Path, action="append", default=[], metavar="FOLDER")
-    parser.add_argument("--only", choices=("runs", "parsing"))
+    parser.add_argument("--only", choices=("runs", "parsing", "triggers"))
     parser.add_argument("--files", type=int, default=3, help="files of a project to lint singly")
     parser.add_argument("--min-confidence", default="medium", help="passed on to detlint")
     arguments = parser.parse_args()

@@ -10,6 +10,7 @@ from detlint.driver.merging import Root, merge, reachers_of
 from detlint.driver.results import EntryResult, Observation, Program
 from detlint.index.entries import TOP_LEVEL, Entry, function_id
 from detlint.index.survey import Survey, Unit
+from detlint.triggers import callers as hints
 from detlint.triggers.interest import Interest
 
 Analyse = Callable[[list[Entry]], dict[Entry, EntryResult]]
@@ -17,7 +18,6 @@ Question = Callable[[Survey, list[Unit]], bool]
 _MOST_ROUNDS = 8
 _MOST_CALLERS = 40
 _FEW_CALLERS = 4
-_CALLED_IMPLICITLY = ("forward", "__call__", "__init__", "train", "eval")
 # How many levels of callers an open question is taken to, where that is not two.
 _LEVELS = {Hinge.MODE: 5, Hinge.GUARD: 3}
 
@@ -131,7 +131,7 @@ class Planner:
         survey.look_for(name for _, unit, _ in wanted for name in survey.names_to_look_for(unit))
         for root, unit, question in wanted:
             callers = survey.callers(unit)
-            if not callers or not question(survey, callers):
+            if not callers or not (self._every_function or question(survey, callers)):
                 continue
             root.has_too_many_callers = len(callers) > _MOST_CALLERS
             # Callers in the same file come first.
@@ -165,7 +165,7 @@ def _is_disputed(root: Root, reachers: dict[str, list[Root]]) -> bool:
 def _question(root: Root, reachers: dict[str, list[Root]]) -> Question | None:
     """The kind of caller that could change a function's findings, if any could."""
     name = root.entry.name.rpartition(".")[2]
-    leaves_eval = root.result.switches_given_model and name not in _CALLED_IMPLICITLY
+    leaves_eval = root.result.switches_given_model and not hints.is_called_implicitly(name)
     if _is_disputed(root, reachers) or (leaves_eval and root.level < 2):
         return _any_callers
     observations = [
@@ -181,18 +181,19 @@ def _question(root: Root, reachers: dict[str, list[Root]]) -> Question | None:
         )
         return _few_callers if may_only_clear else _any_callers
     hinges = {o.hinge for o in observations if o.finding.confidence != "low"}
-    if Hinge.GUARD in hinges and (root.level == 0 or name != "forward"):
+    if Hinge.GUARD in hinges and (root.level == 0 or not hints.is_forward(name)):
         return _may_hold_a_guard
     return (
         _may_turn_gradients_off
-        if Hinge.ARGUMENTS in hinges and name not in _CALLED_IMPLICITLY
+        if Hinge.ARGUMENTS in hinges and not hints.is_called_implicitly(name)
         else None
     )
 
 
 def _is_open_question(root: Root, observation: Observation) -> bool:
     finding = observation.finding
-    is_called_as_a_model = root.entry.name.endswith((".forward", ".__call__"))
+    owner, _, name = root.entry.name.rpartition(".")
+    is_called_as_a_model = bool(owner) and hints.is_called_as_a_model(name)
     if observation.hinge is Hinge.MODE and finding.confidence == "low":
         # Who calls a pipeline that leaves the mode to its user is not worth finding out, and
         # neither is a long chain of methods: a program that builds the model follows it anyway.
@@ -214,19 +215,8 @@ def _few_callers(survey: Survey, callers: list[Unit]) -> bool:
 
 
 def _may_hold_a_guard(survey: Survey, callers: list[Unit]) -> bool:
-    return any(
-        caller.chunk.name != "forward" or _has_word(survey, caller, "training-flag")
-        for caller in callers
-    )
+    return any(hints.may_hold_a_guard(survey.catalog, caller.chunk) for caller in callers)
 
 
 def _may_turn_gradients_off(survey: Survey, callers: list[Unit]) -> bool:
-    return all(
-        survey.catalog.suggests("without-gradients", caller.name)
-        or _has_word(survey, caller, "gradient-control")
-        for caller in callers
-    )
-
-
-def _has_word(survey: Survey, unit: Unit, meaning: str) -> bool:
-    return any(survey.catalog.suggests(meaning, word) for word in unit.chunk.words)
+    return all(hints.may_turn_gradients_off(survey.catalog, one.name, one.chunk) for one in callers)

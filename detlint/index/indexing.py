@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from detlint.base.errors import UnreadableSourceError
+from detlint.catalog import Catalog
 from detlint.index.file_index import FileIndex
 from detlint.index.imports import Import, add_original_names, imports_in
 from detlint.index.layout import in_test_location
@@ -44,13 +46,14 @@ def index_file(path: str, data: bytes, triggers: Triggers) -> FileIndex:
     add_original_names(chunks, imports)
     index.imports = [one.dotted for one in imports]
     index.renamed = {i.name: i.alias for i in imports if i.module and i.alias not in ("", i.name)}
+    words = frozenset[str]().union(*(chunk.words for chunk in chunks))
     file = File(
         text,
         outliner.masked,
         _imported_names(imports),
         index.variables,
-        frozenset().union(*(chunk.words for chunk in chunks)),
-        _libraries(path, index, triggers),
+        words,
+        _libraries(path, index.imports, words, triggers.catalog),
         in_test_location(path),
         _own_names(path, index, triggers),
     )
@@ -77,15 +80,19 @@ def _imported_names(imports: list[Import]) -> dict[str, str]:
     return names
 
 
-def _libraries(path: str, index: FileIndex, triggers: Triggers) -> frozenset[str]:
+def _libraries(
+    path: str, imports: list[str], words: frozenset[str], catalog: Catalog
+) -> frozenset[str]:
     """The libraries that a file may use, `keras` by way of `tensorflow` among them."""
-    known = triggers.catalog.libraries.keys()
-    names = {name.partition(".")[0] for name in index.imports}
-    names.update(triggers.catalog.canonical(name).partition(".")[0] for name in index.imports)
-    names.update(part for name in index.imports for part in known & name.split("."))
-    names.update(name for _, chunk in index.units() for name in chunk.words & known)
+    names = {top for dotted in imports for top in _tops(dotted, catalog)}
+    names.update(name for name in catalog.libraries if name in words)
     # Inside a library, its names are the project's own functions.
     return frozenset(names - (set(path.split("/")[:-1]) - {"torch"}))
+
+
+@cache
+def _tops(dotted: str, catalog: Catalog) -> tuple[str, str]:
+    return dotted.partition(".")[0], catalog.canonical(dotted).partition(".")[0]
 
 
 def _search_paths(file: File) -> Iterator[str]:
@@ -101,14 +108,24 @@ def _assigned_aliases(codes: list[Code], triggers: Triggers) -> Iterator[str]:
     for code in codes:
         yield from _assigned_aliases(code.members, triggers) if code.chunk.members else ()
         is_shared = code.chunk.kind == "code" or code.name == "__init__"
-        if not is_shared or triggers.renamable.isdisjoint(code.words):
+        if not is_shared or not any(
+            _may_be_imported(n, code) for n in triggers.renamable & code.words
+        ):
             continue
-        imported = code.file.imported
-        tops = {dotted.partition(".")[0] for dotted in imported.values()}
         for target, value in _ASSIGNED_NAME.findall(code.plain):
             parts = value.split(".")
-            if (parts[0] in tops or "*" in imported) and triggers.is_renamable(parts[-1]):
+            if (
+                parts[0] in code.file.packages or "*" in code.file.imported
+            ) and triggers.is_renamable(parts[-1]):
                 yield target
+
+
+def _may_be_imported(name: str, code: Code) -> bool:
+    """A quick test, which passes over a parameter or an attribute of `self` by that name."""
+    imported = code.file.imported
+    if "*" in imported or any(dotted.endswith(f".{name}") for dotted in imported.values()):
+        return True
+    return re.search(rf"\.(?<!self\.)\s*{name}\b", code.masked) is not None
 
 
 def _own_names(path: str, index: FileIndex, triggers: Triggers) -> frozenset[str]:

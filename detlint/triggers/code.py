@@ -12,13 +12,14 @@ from typing import NamedTuple
 
 from detlint.syntax.outline import Chunk
 from detlint.syntax.plain import plain_code
+from detlint.syntax.words import bound_names, with_round_brackets
 
 _FIRST_NAME = re.compile(r'(?<![\w."])(\w+)')
 _PUNCTUATION = re.compile(r"[()\[\]{},]")
 _KEYWORD_ARGUMENT = re.compile(r"(\w+)=(?!=)(.*)")
 _PARAMETER = re.compile(r"\**(\w*)")
-_BARE_NAME = re.compile(r'(?<![\w."])([^\W\d]\w*)(?![\w("])')
 _CALLED_NAME = re.compile(r"(?<![\w.])(?<!def )(?<!class )([^\W\d]\w*)\(")
+_DEFINED_NAME = re.compile(r"\b(?:def|class) (\w+)")
 _NOT_VARIABLES = frozenset({*dir(builtins), *kwlist})
 
 
@@ -36,6 +37,11 @@ class File:
     is_test: bool = False
     # Names that it defines, or imports from the package that it is in.
     own_names: frozenset[str] = frozenset()
+
+    @cached_property
+    def packages(self) -> frozenset[str]:
+        """The first parts of its imported names."""
+        return frozenset(dotted.partition(".")[0] for dotted in self.imported.values())
 
     def has_string(self, value: str) -> bool:
         """Whether a string literal anywhere in the file has this value."""
@@ -106,20 +112,24 @@ class Code:
     def parameters(self) -> dict[str, str]:
         """Each parameter of a function, with what follows its name: `:int=3`."""
         start = self.plain.find("(", self.plain.find("def ")) + 1
-        listed = _listed(self.plain, start)[0] if self.chunk.kind == "def" else []
-        names = ((_PARAMETER.match(one), one) for one in listed)
+        items = listed(self.plain, start)[0] if self.chunk.kind == "def" else []
+        names = ((_PARAMETER.match(one), one) for one in items)
         return {name[1]: one[name.end() :] for name, one in names if name and name[1]}
 
     @cached_property
     def called_variables(self) -> frozenset[str]:
         """The names that it calls and that hold a value: parameters, locals and globals."""
-        called = set(_CALLED_NAME.findall(self.plain)) - _NOT_VARIABLES
-        local = called.intersection(_BARE_NAME.findall(self.plain)) if called else called
-        return frozenset(local | (called & self.file.variables))
+        plain = self.plain
+        called = frozenset(_CALLED_NAME.findall(plain)) - _NOT_VARIABLES
+        variables = {*self.file.variables, *self.parameters}
+        if not self.words.isdisjoint(called - variables):
+            local = bound_names(plain, with_round_brackets(plain))
+            variables.update(set(local).difference(_DEFINED_NAME.findall(plain)))
+        return called & variables
 
 
 def _call(plain: str, before: str, start: int) -> Call:
-    arguments, end = _listed(plain, start)
+    arguments, end = listed(plain, start)
     keywords = [_KEYWORD_ARGUMENT.fullmatch(argument) for argument in arguments]
     return Call(
         before,
@@ -129,7 +139,7 @@ def _call(plain: str, before: str, start: int) -> Call:
     )
 
 
-def _listed(plain: str, start: int) -> tuple[list[str], int]:
+def listed(plain: str, start: int) -> tuple[list[str], int]:
     """What commas part within the bracket that opens before `start`, and where that ends."""
     items, depth = [], 0
     for mark in _PUNCTUATION.finditer(plain, start):

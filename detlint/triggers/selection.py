@@ -35,8 +35,7 @@ _TRIGGERS: tuple[type[Trigger], ...] = (
 _EVAL_WORDS = frozenset({"eval(", "self.eval("})
 _BUILT_IN = frozenset(dir(builtins))
 # A function this short that turns gradients off is analysed whatever it seems to call.
-_SHORT = 60
-_LONG = 220
+_SHORT = 42
 _MODE_WORDS = _EVAL_WORDS | {"train(", "self.train(", ".training="}
 
 
@@ -176,7 +175,8 @@ class Triggers:
             return True
         if not any(name in code.words or name in code.file.variables for name in calls):
             return False
-        return bool(code.called_variables - code.parameters.keys())
+        own = code.called_variables - code.parameters.keys()
+        return any(shapes.may_hold_a_model(name, code) for name in own)
 
     def seeds_in(self, codes: list[Code]) -> dict[int, int]:
         seeds: dict[int, int] = {}
@@ -216,8 +216,8 @@ class Triggers:
                 if use.options and use.options.isdisjoint(code.words):
                     if not any(map(file.has_string, use.options)):
                         continue
-                is_long_shot = use.needs_known_tensor and (
-                    code.chunk.size > _LONG or not harmless_calls.may_pass_a_tensor(word, code)
+                is_long_shot = use.needs_known_tensor and not harmless_calls.may_pass_a_tensor(
+                    word, code
                 )
                 interest |= Interest.LOW_OPS if use.is_at_best_low or is_long_shot else Interest.OPS
         return interest
@@ -285,7 +285,7 @@ class Triggers:
         suggests, name = self.catalog.suggests, called.removeprefix("self.")
         is_variable = called in code.called_variables
         if is_variable and called not in code.parameters:
-            return True
+            return shapes.may_hold_a_model(called, code)
         if suggests("stateless", name) or suggests("not-a-model", name) or _is_class_name(name):
             return False
         if name in ("self", "forward"):
@@ -302,7 +302,7 @@ class Triggers:
 
     def _may_own_a_model(self, owner: str, code: Code, is_lenient: bool) -> bool:
         if owner.isidentifier() and owner not in code.parameters:
-            return owner not in code.file.imported
+            return owner not in code.file.packages
         return self.catalog.suggests("model", owner) and (
             is_lenient or not owner.startswith("self.") or _assigns(code.cls, owner[5:])
         )

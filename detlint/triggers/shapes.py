@@ -6,7 +6,7 @@ import builtins
 import re
 from keyword import kwlist
 
-from detlint.triggers.code import Code
+from detlint.triggers.code import Code, listed
 
 _NEVER_MODELS = frozenset({*dir(builtins), *kwlist})
 _IDLE_SWITCH = re.compile(r"\.\s*(?:eval|train)[ \t)]*(?:;|$)", re.MULTILINE)
@@ -15,8 +15,15 @@ _ARGUMENTS = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
 _BUILT_AND_CALLED = re.compile(rf"\b[A-Z]\w*{_ARGUMENTS}(?:\.\w+{_ARGUMENTS})*\(")
 _BUILT = re.compile(r"\n *([\w.]+)=(?:\w+\.)*[A-Z]\w*\(")
 _STORED = re.compile(r"\bself\.(\w+)(?::[^=\n]+)?=(?!=)(.*)")
-_PLAIN_VALUE = re.compile(r"[\[{(]|(?:list|tuple|dict|[\w.]*OrderedDict)\(|[\w.]+(?:\(.*\))?,")
+_STORED_HEAD = re.compile(r"self\.(\w+) *(?::[^=\n]+)?=(?!=) *([\w.]*) *([\s\S])")
+_ASSIGNED_NAME = re.compile(r"\n *(\w+) *[:=]")
+_PLAIN_VALUE = re.compile(r"[\[{(]|(?:list|tuple|dict|[\w.]*OrderedDict)\(")
 _FUNCTION_CALL = re.compile(r"(?!torch\.)(?:\w+\.)*_*[a-z]\w*\(")
+_ASSIGNMENT = re.compile(r"\n *(\w+)(?::[^=\n]+)?=(?!=)(.*)")
+_A_CLASS = r"(?!self\.)(?:\w+\.)+[A-Z]\w*"
+_CLASS_OR_FUNCTION = re.compile(
+    rf"lambda\b.*|functools\.partial\(.*|{_A_CLASS}(?: if\b.*\belse {_A_CLASS})?"
+)
 _CALLED_ITEM = re.compile(r"\][ )]*(?:\.\s*forward\s*)?\(")
 _TAKEN_OUT = re.compile(r"(?:\bfor\b([\w, ()]+)\bin\b|\n *([\w,()]+)=)(.*self\..*)")
 _ASSIGNED = re.compile(r"(?:[,:][^=\n(]*)?=(?!=)(.*)")
@@ -50,17 +57,31 @@ def builds_and_calls(code: Code) -> bool:
 
 def calls_items_of_a_plain_container(initializer: Code, cls: Code, has_layers: bool) -> bool:
     """Whether `__init__` may store a plain list or dict, and another method calls what it holds."""
+    stored = _possible_containers(initializer)
+    if not stored:
+        return False
     if has_layers and all(method.name != "forward" for method in cls.members):
         # The method that calls them is inherited.
         return bool(_plain_attributes(initializer))
-    stored = {f"self.{word[1:-1]}" for word in initializer.words if word[0] == "."}
     for method in cls.members:
-        if method is not initializer and not stored.isdisjoint(method.words):
-            if _may_call_items(method):
-                held = [name for name in _plain_attributes(initializer) if name in method.words]
-                if held and _calls_items(method, held):
-                    return True
+        if method is initializer or stored.isdisjoint(method.words) or not _may_call_items(method):
+            continue
+        held = [name for name in _plain_attributes(initializer) if name in method.words]
+        if held and _calls_items(method, held):
+            return True
     return False
+
+
+def _possible_containers(initializer: Code) -> set[str]:
+    """A quick test, which passes over numbers, parameters and most layers."""
+    masked, imported, found = initializer.masked, initializer.file.imported, set()
+    assigned = set(_ASSIGNED_NAME.findall(masked))
+    for name, head, mark in _STORED_HEAD.findall(masked):
+        last = imported.get(head, head).rpartition(".")[2]
+        is_layer = mark == "(" and last[:1].isupper() and not last.endswith("Dict")
+        if not head or mark == "," or (not is_layer if mark == "(" else head in assigned):
+            found.add(f"self.{name}")
+    return found
 
 
 def _plain_attributes(initializer: Code) -> list[str]:
@@ -68,10 +89,28 @@ def _plain_attributes(initializer: Code) -> list[str]:
     found = []
     for name, value in _STORED.findall(initializer.plain):
         if value.isidentifier():
-            value = initializer.plain.partition(f" {value}=")[2]
-        if _PLAIN_VALUE.match(value) or _FUNCTION_CALL.match(value):
+            value = next(iter(_values_of(value, initializer)), "")
+        if _PLAIN_VALUE.match(value) or _FUNCTION_CALL.match(value) or _is_tuple(value):
             found.append(f"self.{name}")
     return found
+
+
+def _is_tuple(value: str) -> bool:
+    return "," in value and len(listed(f"{value})", 0)[0]) > 1
+
+
+def _values_of(variable: str, code: Code) -> list[str]:
+    """What the plain assignments of a chunk give a variable."""
+    assignments = _ASSIGNMENT.findall(code.plain)
+    return [value for target, value in assignments if target == variable]
+
+
+def may_hold_a_model(variable: str, code: Code) -> bool:
+    """False if a called variable plainly holds a class or a function, or is given no input."""
+    if not any(call.arguments for call in code.calls(f"{variable}(")):
+        return False
+    values = _values_of(variable, code)
+    return not (values and all(map(_CLASS_OR_FUNCTION.fullmatch, values)))
 
 
 def _may_call_items(method: Code) -> bool:
@@ -85,7 +124,8 @@ def _may_call_items(method: Code) -> bool:
 def _calls_items(method: Code, attributes: list[str]) -> bool:
     spelt = re.compile(rf"(?:{'|'.join(attributes)})\b(?!\()")
     lines = [line for line in method.plain.split("\n") if spelt.search(line)]
-    if any("](" in line or "].forward(" in line for line in lines):
+    called_at_once = re.compile(rf"{spelt.pattern}\[.*\](?:\.forward)?\(")
+    if any(map(called_at_once.search, lines)):
         return True
     for looped, assigned, source in _TAKEN_OUT.findall("\n".join(["", *lines])):
         targets = re.findall(r"\w+", looped + assigned)

@@ -27,7 +27,7 @@ _DEEPEST_ON_A_HUNCH = 4
 
 
 # A function this short costs less to parse than its result is worth.
-_SHORT = 40
+_SHORT = 34
 
 
 # How often one function is followed with the same kinds of arguments.

@@ -1,0 +1,37 @@
+"""Guesses, from words alone, whether a function's callers could change its findings."""
+
+from __future__ import annotations
+
+from detlint.catalog import Catalog
+from detlint.syntax.outline import Chunk
+
+_FORWARD = "forward"
+_CALLED_AS_A_MODEL = (_FORWARD, "__call__")
+_CALLED_IMPLICITLY = (*_CALLED_AS_A_MODEL, "__init__", "train", "eval")
+
+
+def is_forward(method: str) -> bool:
+    return method == _FORWARD
+
+
+def is_called_as_a_model(method: str) -> bool:
+    return method in _CALLED_AS_A_MODEL
+
+
+def is_called_implicitly(method: str) -> bool:
+    """Whether Python or a library calls it, so that the code that names it is not all its users."""
+    return method in _CALLED_IMPLICITLY
+
+
+def may_hold_a_guard(catalog: Catalog, caller: Chunk) -> bool:
+    """A forward pass that never asks for the mode runs its callees in both."""
+    return not is_forward(caller.name) or _has_word(catalog, caller, "training-flag")
+
+
+def may_turn_gradients_off(catalog: Catalog, qualified_name: str, caller: Chunk) -> bool:
+    is_named_so = catalog.suggests("without-gradients", qualified_name)
+    return is_named_so or _has_word(catalog, caller, "gradient-control")
+
+
+def _has_word(catalog: Catalog, chunk: Chunk, meaning: str) -> bool:
+    return any(catalog.suggests(meaning, word) for word in chunk.words)
