@@ -135,7 +135,7 @@ def main() -> int:
     parser.add_argument("--files", type=int, default=3, help="files of a project to lint singly")
     parser.add_argument("--min-confidence", default="medium", help="passed on to detlint")
     arguments = parser.parse_args()
-    sys.path.append(str(CHECKOUT / "tests"))
+    sys.path.append(str(CHECKOUT / "tests" / "support"))
     folders = chosen_folders(arguments) | {path.name: path.resolve() for path in arguments.also}
     failed = 0
     for name, folder in folders.items():

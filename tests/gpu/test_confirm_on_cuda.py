@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 import pytest
-from confirm.flagged import PYTHON, Project, dropout, flag, put
+from flagged import PYTHON, Project, dropout, flag, put
 
 torch = pytest.importorskip("torch")
 

@@ -23,8 +23,8 @@ from typing import NamedTuple
 from detlint.base.finding import Finding
 from detlint.base.request import Request
 
-CASES = Path(__file__).parent / "cases"
-RULE_PAGES = Path(__file__).parent.parent / "rules"
+CASES = Path(__file__).parents[1] / "cases"
+RULE_PAGES = Path(__file__).parents[2] / "rules"
 CODES = sorted(page.name[:6] for page in RULE_PAGES.glob("DET*.md"))
 
 FILE_BLOCK = re.compile(r"^```\w+ (\S+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)

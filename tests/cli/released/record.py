@@ -1,6 +1,6 @@
-"""Stores what a release writes for the project. From tests/command, with the release unpacked:
+"""Stores what a release writes for the project. From tests/cli, with the release unpacked:
 
-PYTHONPATH=RELEASE python -m released.record
+PYTHONPATH=RELEASE:../support python -m released.record
 """
 
 import json

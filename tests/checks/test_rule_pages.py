@@ -13,7 +13,7 @@ import pytest
 from casefile import Case
 from click.testing import CliRunner
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 OVERVIEW = ROOT / "docs" / "rules.md"
 HEAD = re.compile(r"# (DET\d{3}) ([a-z-]+)\n\nSeverity: (error|warning)\n\n(.+?)\n\n## ", re.DOTALL)
 BLOCK = re.compile(r"^```(\w+)[^\n]*\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -120,7 +120,9 @@ def test_a_good_example_gives_nothing(lint, code, example):
 
 def test_the_table_of_rules_is_current():
     written = TABLE.search(OVERVIEW.read_text(encoding="utf-8"))[0]
-    assert written == table(), "run `python tests/test_rule_pages.py` to rewrite it"
+    assert written == table(), (
+        "run `PYTHONPATH=tests/support python tests/checks/test_rule_pages.py` to rewrite it"
+    )
 
 
 if __name__ == "__main__":
