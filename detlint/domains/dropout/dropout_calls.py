@@ -9,7 +9,7 @@ from detlint.catalog.schema import Dropout
 from detlint.catalog.schema_randomness import Draw
 from detlint.domains.common import bindings, conditions, guesses
 from detlint.domains.common.context import enclosing_module, is_training_code
-from detlint.domains.common.traits import gradients_are_off
+from detlint.domains.common.traits import GRADIENTS, gradients_are_off
 from detlint.domains.dropout import eval_paths, mode_access
 from detlint.domains.dropout.occasions import Occasions, Visit, visit
 from detlint.domains.dropout.origins import Origins
@@ -86,7 +86,7 @@ class DropoutCalls(Domain):
             flags,
             _is_opt_in(run, assumed, rates, call.site),
             gradients,
-            not gradients and forward is not None and constant(forward.gradients_at_call, True),
+            not gradients and forward is not None and _starts_with_gradients(forward),
         )
         self._uses.append(use)
 
@@ -126,6 +126,13 @@ class DropoutCalls(Domain):
             is_in_graph=self._has_graph,
             is_perturbation=use.model is None and _is_perturbation(run, use),
         )
+
+
+def _starts_with_gradients(forward: Frame) -> bool:
+    """A decorator that turns them off speaks for the whole pass, not for a part of it."""
+    managers = forward.function.managers if forward.function else ()
+    is_decorated = any(GRADIENTS in manager.settings for manager in managers)
+    return bool(constant(forward.gradients_at_call, True)) and not is_decorated
 
 
 def _is_on(flag: Value, entry: Dropout) -> bool:
