@@ -3,7 +3,6 @@
 import ast
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 from casefile import Site, all_cases
@@ -18,7 +17,6 @@ from rewriters import (
 )
 
 CASES = {re.sub(r"\W+", "-", case.title).strip("-").lower(): case for case in all_cases()}
-KNOWN_FAILURES = Path(__file__).with_name("rewrites_known_failures.txt").read_text().split()
 
 SAMPLE = """\
 import os.path
@@ -51,8 +49,6 @@ def test_rewritten_case(name, tmp_path):
         label = rewrites[0].__name__ if len(rewrites) == 1 else "all together"
         after = verdicts(case, tmp_path, *rewrites)
         lines += [f"{label}: {'gained' if v in after else 'lost'} {v}" for v in before ^ after]
-    if name in KNOWN_FAILURES:
-        pytest.xfail("\n".join(lines))
     pytest.fail("\n".join(lines), pytrace=False)
 
 
