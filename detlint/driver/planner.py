@@ -179,6 +179,8 @@ def _question(root: Root, reachers: dict[str, list[Root]]) -> Question | None:
     ]
     asking = [o for o in observations if _is_open_question(root, o)]
     if asking:
+        if all(o.hinge is Hinge.MODE and o.finding.confidence == "low" for o in asking):
+            return _may_settle_the_mode
         may_only_clear = all(
             o.hinge is Hinge.ARGUMENTS and o.finding.confidence != "low" for o in asking
         )
@@ -215,6 +217,15 @@ def _any_callers(survey: Survey, callers: list[Unit]) -> bool:
 def _few_callers(survey: Survey, callers: list[Unit]) -> bool:
     """Every caller has to clear an op's finding, which many are unlikely to."""
     return len(callers) <= _FEW_CALLERS or _may_turn_gradients_off(survey, callers)
+
+
+def _may_settle_the_mode(survey: Survey, callers: list[Unit]) -> bool:
+    return not all(
+        hints.leaves_the_mode_to_its_user(
+            one.chunk, survey.indexes[one.path].seeds.get(one.chunk.start, 0)
+        )
+        for one in callers
+    )
 
 
 def _may_hold_a_guard(survey: Survey, callers: list[Unit]) -> bool:

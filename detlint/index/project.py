@@ -40,7 +40,9 @@ class SourceFile:
 
     @cached_property
     def text(self) -> Text:
-        return Text(self.path, self.project.setting.read(self.path))
+        text = Text(self.path, self.project.setting.read(self.path))
+        self.project.loaded_characters += len(text.code)
+        return text
 
     def code(self, chunk: Chunk) -> Code:
         """A chunk as the triggers see it, but with imported names as they are spelt."""
@@ -131,6 +133,7 @@ class Project:
         self.new_rows: list[Row] = []
         # The files that the entry being analysed has looked at.
         self.used: set[str] = set()
+        self.loaded_characters = 0
         self._indexes = indexes
         self._files: dict[str, SourceFile] = {}
 
@@ -147,7 +150,4 @@ class Project:
     def forget_summaries(self) -> None:
         """Frees memory; whatever is needed again is parsed again."""
         self._files.clear()
-
-    @property
-    def loaded_characters(self) -> int:
-        return sum(len(file.text.code) for file in self._files.values() if "text" in vars(file))
+        self.loaded_characters = 0

@@ -66,6 +66,7 @@ class Survey:
         self.at = {(unit.path, unit.chunk.start): unit for unit in self.units}
         self._imports: dict[str, list[str]] = {}
         self._closures: dict[str, set[str]] = {}
+        self._users: dict[str, set[str]] = {}
         self._mentions: dict[str, list[Unit]] = {}
 
     def imports_of(self, path: str) -> list[str]:
@@ -81,22 +82,27 @@ class Survey:
 
     def importers_of(self, path: str) -> set[str]:
         """The other files that import a file, directly or not."""
-        others = self.indexes if path in self.imported else ()
-        return {other for other in others if other != path and path in self.closure(other)}
+        if path not in self._users:
+            self._users[path] = _reachable(path, lambda one: self._importers.get(one, []))
+        return self._users[path] - {path}
+
+    @cached_property
+    def _importers(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in self.indexes:
+            for imported in self.imports_of(path):
+                found.setdefault(imported, []).append(path)
+        return found
 
     @cached_property
     def imported(self) -> set[str]:
-        return {imported for path in self.indexes for imported in self.imports_of(path)}
+        return set(self._importers)
 
     def import_effects(self) -> dict[str, list[str]]:
         """For each file, those that set switches or seeds when it is imported, in import order."""
         effects: dict[str, list[str]] = {}
         acting = [path for path, index in self.indexes.items() if index.effects]
-        importers: dict[str, list[str]] = {}
-        for path in self.indexes if acting else ():
-            for imported in self.imports_of(path):
-                importers.setdefault(imported, []).append(path)
-        affected = {path: _reachable(path, lambda one: importers.get(one, [])) for path in acting}
+        affected = {path: {path, *self.importers_of(path)} for path in acting}
         # A file that another imports reaches more files than that one, and runs before it.
         for path in sorted(acting, key=lambda one: -len(affected[one])):
             for importer in sorted(affected[path]):
@@ -182,7 +188,8 @@ class Survey:
         found = [u for u in mentions if u.path not in own and u.chunk.kind != "import"]
         found = [u for u in found if not u.chunk.words.isdisjoint((name, f"{name}("))]
         if own:
-            found = [u for u in found if u.path == path or path in self.closure(u.path)]
+            importers = self.importers_of(path)
+            found = [u for u in found if u.path == path or u.path in importers]
         for unit in mentions:
             if unit.chunk.kind == "import" and name in self.indexes[unit.path].renamed:
                 inside = (u for u in self.units_in(unit.path) if u.chunk.kind != "import")

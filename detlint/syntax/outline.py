@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 from detlint.syntax.masking import mask
 from detlint.syntax.words import (
@@ -57,6 +57,7 @@ class Chunk:
         return not self.words.isdisjoint(spellings_of(name))
 
 
+@lru_cache(maxsize=1024)
 def spellings_of(name: str) -> tuple[str, ...]:
     return (name, f"{name}(", f"self.{name}", f"self.{name}(")
 

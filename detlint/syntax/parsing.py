@@ -14,6 +14,7 @@ from detlint.syntax.limits import error_at
 from detlint.syntax.lower_statements import StatementLowerer
 from detlint.syntax.outline import Chunk
 
+_VALIDATE = cst.CSTNode.__post_init__
 _SENTINEL = "pass\n= =\n"
 
 
@@ -57,17 +58,18 @@ def lower_chunk(text: str, chunk: Chunk) -> list[ir.Stmt]:
 
 
 def build_tree(code: str) -> cst.Module:
-    """Like `cst.parse_module`, but it accepts all that its parser does."""
+    """Like `cst.parse_module`, but quicker, and it accepts all that its parser does."""
+    # Nodes check their own spacing, and reject or trip over valid code such as `if(a)[0]:`.
+    node_class: Any = cst.CSTNode
+    node_class.__post_init__ = _accept
     try:
         return cst.parse_module(code)
-    except (cst.CSTValidationError, TypeError):
-        # Nodes check their own spacing, and reject or trip over valid code such as `if(a)[0]:`.
-        node_class: Any = cst.CSTNode
-        validate, node_class.__post_init__ = node_class.__post_init__, lambda node: None
-        try:
-            return cst.parse_module(code)
-        finally:
-            node_class.__post_init__ = validate
+    finally:
+        node_class.__post_init__ = _VALIDATE
+
+
+def _accept(node: cst.CSTNode) -> None:
+    return None
 
 
 def _parse(code: str, text: str, start: int) -> cst.Module:

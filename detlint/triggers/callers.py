@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from detlint.catalog import Catalog
 from detlint.syntax.outline import Chunk
+from detlint.triggers.interest import Interest
 
 _FORWARD = "forward"
 _CALLED_AS_A_MODEL = (_FORWARD, "__call__")
@@ -21,6 +22,11 @@ def is_called_as_a_model(method: str) -> bool:
 def is_called_implicitly(method: str) -> bool:
     """Whether Python or a library calls it, so that the code that names it is not all its users."""
     return method in _CALLED_IMPLICITLY
+
+
+def leaves_the_mode_to_its_user(caller: Chunk, interest: int) -> bool:
+    """Whether it is the call of a pipeline that neither builds nor switches a model."""
+    return caller.name == "__call__" and bool(interest & Interest.LOW_MODES)
 
 
 def may_hold_a_guard(catalog: Catalog, caller: Chunk) -> bool:

@@ -19,6 +19,7 @@ _NO_RATE_IN_EVAL = re.compile(
     r"(?:[\w.]+ ?if self\.training else )?0(?:\.0*)?|0(?:\.0*)? ?if not self\.training else [\w.]+"
 )
 _MODE = re.compile(r"\w+\.training")
+_SIZE = re.compile(r"\b(?:len|int)\([^()]*\)|\.size\([-\d]*\)|\.shape\[[-:\d]*\]")
 _VARIABLE = re.compile(r"(?<![\w.])[^\W\d]\w*")
 
 
@@ -39,15 +40,22 @@ def _is_guarded(entry: Dropout, signature: Signature, call: Call) -> bool:
     return bool(entry.rate and _NO_RATE_IN_EVAL.fullmatch(rate))
 
 
-def may_pass_a_tensor(word: str, code: Code) -> bool:
-    """False if each call is a method's, with arguments that the chunk says nothing about."""
+def may_pass_a_tensor(word: str, parameter: str, code: Code) -> bool:
+    """False if each call is a method's, and nothing suggests that `parameter` is a tensor."""
     for call in code.calls(word):
-        text = " ".join(call.arguments)
-        if not call.before.endswith(".") or call.before.endswith("torch.") or "(" in text:
+        if not call.before.endswith(".") or call.before.endswith("torch."):
+            return True
+        given = [call.keywords[parameter]] if parameter in call.keywords else call.positional
+        if parameter == "input":
+            given = [*call.arguments, call.before.rpartition("=")[2].rstrip(".")]
+        text = _SIZE.sub("0", " ".join(given))
+        if "(" in text:
             return True
         for name in set(_VARIABLE.findall(text)) - {"self"}:
-            assigned = rf"\n[ \w,]*\b{name}\b[\w,]*=.*[(\[]|\b{name}:[^,=]*Tensor"
-            if re.search(assigned, code.plain):
+            if re.search(rf"\b{name}:[^,=]*Tensor", code.plain):
+                return True
+            values = re.findall(rf"\n[ \w,(]*\b{name}\b[\w,)]*=(.*)", code.plain)
+            if not {"(", "["}.isdisjoint(_SIZE.sub("0", " ".join(values))):
                 return True
     return False
 

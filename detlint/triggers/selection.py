@@ -48,8 +48,8 @@ class OpWord(NamedTuple):
     options: frozenset[str]
     is_at_best_low: bool
     allocates: bool
-    # It is more than low only where the source shows an argument to be a tensor, which is rare.
-    needs_known_tensor: bool
+    # A parameter that the source must show to be a tensor, which is rare, for more than low.
+    known_tensor: str
 
 
 def _called(names: Iterable[str]) -> frozenset[str]:
@@ -58,6 +58,11 @@ def _called(names: Iterable[str]) -> frozenset[str]:
 
 def _is_class_name(name: str) -> bool:
     return name[0].isupper() and not name.isupper()
+
+
+def _known_tensor(row: Op) -> str:
+    test, _, rest = row.when.partition("(")
+    return rest.partition(")")[0] if test == "is_tensor" else ""
 
 
 def _is_at_best_low(row: Op) -> bool:
@@ -130,7 +135,7 @@ class Triggers:
             self._options_needed(row, spelling),
             _is_at_best_low(row),
             row.report == "memory",
-            row.when.startswith("is_tensor("),
+            _known_tensor(row),
         )
         # A class or a decorator may stand without a call, but a bare `Tensor` is an annotation.
         is_class = name[0].isupper() and not use.allocates
@@ -216,8 +221,8 @@ class Triggers:
                 if use.options and use.options.isdisjoint(code.words):
                     if not any(map(file.has_string, use.options)):
                         continue
-                is_long_shot = use.needs_known_tensor and not harmless_calls.may_pass_a_tensor(
-                    word, code
+                is_long_shot = use.known_tensor and not harmless_calls.may_pass_a_tensor(
+                    word, use.known_tensor, code
                 )
                 interest |= Interest.LOW_OPS if use.is_at_best_low or is_long_shot else Interest.OPS
         return interest

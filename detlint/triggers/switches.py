@@ -60,9 +60,9 @@ class Settings(Trigger):
     def is_interested(catalog: Catalog, code: Code) -> bool:
         if not _setting_words(catalog).isdisjoint(code.words):
             return True
-        return bool(
-            _HAS_STEM.search(code.chunk.spelt) and _suspect_name(catalog).search(code.plain)
-        )
+        if _words_with_a_stem(code.file).isdisjoint(code.words):
+            return False
+        return _suspect_name(catalog).search(code.plain) is not None
 
 
 @lru_cache(maxsize=1)
@@ -100,3 +100,13 @@ def _setting_words(catalog: Catalog) -> frozenset[str]:
     entries = [e for e in catalog.all(Switch) if e.sets.keys() & kinds.keys() and not e.scoped]
     functions = catalog.last_names(e for e in entries if not e.is_attribute and e.when == ALWAYS)
     return frozenset(f"{name}(" for name in functions)
+
+
+@lru_cache(maxsize=1)
+def _words_with_a_stem(file: File) -> frozenset[str]:
+    return frozenset(filter(_has_a_stem, file.words))
+
+
+@lru_cache(maxsize=100_000)
+def _has_a_stem(word: str) -> bool:
+    return _HAS_STEM.search(word) is not None
