@@ -15,6 +15,8 @@ from detlint.state.objects import Frame
 
 def named(run: Run, meaning: str, *names: str) -> bool:
     """Whether one of some declared names, plain or dotted, carries a meaning."""
+    if len(names) == 1:
+        return run.catalog.suggests(meaning, names[0])
     return any(run.catalog.suggests(meaning, name) for name in names)
 
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cache
 from typing import TypeVar
 
+from detlint.catalog import Catalog
 from detlint.domains.common.bindings import dotted_parts
 from detlint.facts.spans import Span
 from detlint.interp.library_call import LibraryCall
@@ -44,12 +46,18 @@ class Tags(dict[Value, T]):
                 self[leaf] = tag
 
 
+@cache
+def _spelling_of_method(catalog: Catalog, name: str) -> str | None:
+    spelling = f"<any>.{name}"
+    return spelling if catalog.knows(spelling, exactly=True) else None
+
+
 def as_library_call(
     run: Run, receiver: Value, name: str, arguments: Arguments, site: Site
 ) -> LibraryCall | None:
     """A method call as the catalog's `<any>.name`, if there is such an entry."""
-    spelling = f"<any>.{name}"
-    if not run.catalog.knows(spelling, exactly=True) or isinstance(receiver, External | Package):
+    spelling = _spelling_of_method(run.catalog, name)
+    if spelling is None or isinstance(receiver, External | Package):
         return None
     given = arguments.with_positional([receiver, *arguments.positional])
     return LibraryCall(run.catalog, spelling, given, site, has_receiver=True)

@@ -208,13 +208,19 @@ def children(run: Run, module: Holder) -> list[Holder]:
     """The modules that `train()` and `eval()` reach directly. A plain list hides its items."""
     found: list[Holder] = []
     for name, value in module.cells.items():
-        if name == MODE or type(value) is Const:
-            continue
-        for child in contents([value], depth=1 if name == ITEMS else 0):
-            if isinstance(child, Instance):
-                found += [child] if child.is_module else []
-            elif isinstance(child, Unknown) and _may_be_layer(run, module, name, child):
-                found.append(child)
+        # Every model call walks the whole model, so the common cells take the short way.
+        if type(value) is Instance:
+            if value.is_module:
+                found.append(value)
+        elif type(value) is Unknown:
+            if _may_be_layer(run, module, name, value):
+                found.append(value)
+        elif name == ITEMS or (type(value) is Gated and name != MODE):
+            for child in contents([value], depth=1 if name == ITEMS else 0):
+                if isinstance(child, Instance):
+                    found += [child] if child.is_module else []
+                elif isinstance(child, Unknown) and _may_be_layer(run, module, name, child):
+                    found.append(child)
     return found
 
 
@@ -223,7 +229,7 @@ def _may_be_layer(run: Run, parent: Holder, name: object, child: Unknown) -> boo
     if isinstance(parent, Instance) and child.owner is parent and child.label == name:
         if name not in parent.assigned_at and child.cells.get(MODE) is INHERIT:
             return False
-    if may_be_model(run, child) or isinstance(parent, Unknown):
+    if isinstance(parent, Unknown) or may_be_model(run, child):
         return True
     if child.kind is not None or guesses.named(run, "stateless", str(name), child.label):
         return False
@@ -240,9 +246,9 @@ def submodules(run: Run, module: Holder, materializing: bool = True) -> list[Hol
         parent = pending.pop()
         if materializing and isinstance(parent, Instance):
             instances.materialize(run, parent)
-        new = [child for child in children(run, parent) if child not in found]
-        found.update(dict.fromkeys(new))
-        pending += reversed(new)
+        if new := [child for child in children(run, parent) if child not in found]:
+            found.update(dict.fromkeys(new))
+            pending += reversed(new)
     return list(found)
 
 
