@@ -290,7 +290,7 @@ class Triggers:
         suggests, name = self.catalog.suggests, called.removeprefix("self.")
         is_variable = called in code.called_variables
         if is_variable and called not in code.parameters:
-            return shapes.may_hold_a_model(called, code)
+            return shapes.may_hold_a_model(called, code) and (is_lenient or _is_own(called, code))
         if suggests("stateless", name) or suggests("not-a-model", name) or _is_class_name(name):
             return False
         if name in ("self", "forward"):
@@ -307,7 +307,7 @@ class Triggers:
 
     def _may_own_a_model(self, owner: str, code: Code, is_lenient: bool) -> bool:
         if owner.isidentifier() and owner not in code.parameters:
-            return owner not in code.file.packages
+            return owner not in code.file.packages and (is_lenient or _is_own(owner, code))
         return self.catalog.suggests("model", owner) and (
             is_lenient or not owner.startswith("self.") or _assigns(code.cls, owner[5:])
         )
@@ -317,6 +317,12 @@ def _is_attribute(word: str, code: Code) -> bool:
     """Whether a word is used after a dot that is no part of the name that it is imported by."""
     name = word.removesuffix("(")
     return f".{word}" in code.plain.replace(code.file.imported.get(name, name), name)
+
+
+def _is_own(variable: str, code: Code) -> bool:
+    """False if a variable only stands for attributes that the class is handed from outside."""
+    attributes = shapes.attributes_behind(variable, code)
+    return not attributes or any(_assigns(code.cls, name) for name in attributes)
 
 
 def _assigns(cls: Code | None, attribute: str) -> bool:

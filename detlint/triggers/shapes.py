@@ -20,6 +20,7 @@ _ASSIGNED_NAME = re.compile(r"\n *(\w+) *[:=]")
 _PLAIN_VALUE = re.compile(r"[\[{(]|(?:list|tuple|dict|[\w.]*OrderedDict)\(")
 _FUNCTION_CALL = re.compile(r"(?!torch\.)(?:\w+\.)*_*[a-z]\w*\(")
 _ASSIGNMENT = re.compile(r"\n *(\w+)(?::[^=\n]+)?=(?!=)(.*)")
+_ATTRIBUTES = re.compile(r"self\.(\w+)(?: if\b.*\belse self\.(\w+))?")
 _A_CLASS = r"(?!self\.)(?:\w+\.)+[A-Z]\w*"
 _CLASS_OR_FUNCTION = re.compile(
     rf"lambda\b.*|functools\.partial\(.*|{_A_CLASS}(?: if\b.*\belse {_A_CLASS})?"
@@ -111,6 +112,14 @@ def may_hold_a_model(variable: str, code: Code) -> bool:
         return False
     values = _values_of(variable, code)
     return not (values and all(map(_CLASS_OR_FUNCTION.fullmatch, values)))
+
+
+def attributes_behind(variable: str, code: Code) -> list[str]:
+    """The attributes of `self` that a variable is given; none if it is given anything else."""
+    matches = [_ATTRIBUTES.fullmatch(value) for value in _values_of(variable, code)]
+    if not all(matches):
+        return []
+    return [name for match in matches if match for name in match.groups() if name]
 
 
 def _may_call_items(method: Code) -> bool:
