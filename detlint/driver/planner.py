@@ -131,15 +131,12 @@ class Planner:
         survey.look_for(name for _, unit, _ in wanted for name in survey.names_to_look_for(unit))
         for root, unit, question in wanted:
             callers = survey.callers(unit)
-            towards = (*root.entry.towards, *survey.names_to_look_for(unit))
-            # One method of a class, such as a prediction, must not speak for the others.
-            if (own := survey.own_callers(unit)) and _is_disputed(root, reachers):
-                callers, towards = callers + own, (*towards, unit.chunk.name)
             if not callers or not (self._every_function or question(survey, callers)):
                 continue
             root.has_too_many_callers = len(callers) > _MOST_CALLERS
             # Callers in the same file come first.
             callers.sort(key=lambda caller: caller.path != unit.path)
+            towards = (*root.entry.towards, *survey.names_to_look_for(unit))
             follows_modes = root.result.switches_given_model or any(
                 observation.hinge is Hinge.MODE for observation in root.result.observations
             )

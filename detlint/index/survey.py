@@ -239,15 +239,6 @@ class Survey:
         ]
         return list({user.root: user for user in callers}.values())
 
-    def own_callers(self, unit: Unit) -> list[Unit]:
-        """For a method that is called implicitly, the methods of its class that call it."""
-        name, cls = unit.chunk.name, self.class_of(unit)
-        if cls is None or name not in _IMPLICIT:
-            return []
-        calls = {f"self.{name}(", *(() if name == "__init__" else ("self(",))}
-        members = (m for m in cls.chunk.members if m is not unit.chunk and m.kind == "def")
-        return [self.at[cls.path, m.start] for m in members if not calls.isdisjoint(m.words)]
-
     def _method_callers(self, unit: Unit, cls: Unit) -> list[Unit]:
         name = unit.chunk.name
         users = self.users(cls.chunk.name, unit.path)
