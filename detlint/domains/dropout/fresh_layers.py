@@ -70,7 +70,7 @@ def _is_built_once(run: Run, module: Instance, method: Frame) -> bool:
     assert module.built_in is not None
     if not isinstance(owner, Instance) or owner.cls is None:
         return False
-    if module not in switching.submodules(run, owner, materializing=False):
+    if not switching.is_part_of(run, module, owner):
         return False
     tests = [
         test

@@ -173,9 +173,9 @@ class _Describer:
 
     def _is_optimized(self, model: Holder) -> bool:
         """Whether an optimizer holds the model, a part of it, or a whole that it is part of."""
-        parts = partial(switching.submodules, self._run, materializing=False)
+        is_part_of = partial(switching.is_part_of, self._run)
         held = set(records(self._run).optimized)
-        return not held.isdisjoint(parts(model)) or any(model in parts(one) for one in held)
+        return any(is_part_of(model, one) or is_part_of(one, model) for one in held)
 
     def _way(self, call: ModelCall, exposure: Exposure) -> Way:
         assumed = exposure.assumed

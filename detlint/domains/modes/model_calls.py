@@ -268,7 +268,7 @@ def _blame_the_method_call(run: Run, call: ModelCall, index: int) -> None:
         return
     # A trainer's call of a hook is no place for the user to act.
     node = frame.arguments.node if frame.arguments else None
-    if node is None or call.model not in switching.submodules(run, frame.module, False):
+    if node is None or not switching.is_part_of(run, call.model, frame.module):
         return
     callee = node.function
     if isinstance(callee, ir.Attribute) and callee.name == frame.short_name:

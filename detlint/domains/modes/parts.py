@@ -64,7 +64,7 @@ def _generators(run: Run) -> set[Holder]:
         for feed in feeds
         if len(feed) == 1
         for feeder in feed
-        if judge not in switching.submodules(run, feeder, materializing=False)
+        if not switching.is_part_of(run, judge, feeder)
     }
 
 

@@ -252,6 +252,15 @@ def submodules(run: Run, module: Holder, materializing: bool = True) -> list[Hol
     return list(found)
 
 
+def is_part_of(run: Run, part: Holder, whole: Holder) -> bool:
+    """Like `part in submodules(...)`, but it stops there, and most parts lie near the top."""
+    seen, level = {whole}, [whole]
+    while level and part not in seen:
+        level = [child for parent in level for child in children(run, parent) if child not in seen]
+        seen.update(level)
+    return part in seen
+
+
 def switch(run: Run, module: Holder, flag: Value, site: Site) -> None:
     """`torch.nn.Module.train(module, flag)`."""
     target = module
