@@ -9,7 +9,7 @@ from detlint.catalog.schema_switches import SwitchKind
 from detlint.checks.check import Fault, Standing, Step, check
 from detlint.facts.spans import Span
 from detlint.facts.store import Facts
-from detlint.facts.switches import Clash, SwitchChanged, SwitchContext
+from detlint.facts.switches import Clash, SwitchChanged, SwitchContext, ever_on
 
 Changes = Sequence[SwitchChanged]
 
@@ -28,7 +28,7 @@ def _judge(facts: Facts, kind: SwitchKind, since: Changes) -> Fault | None:
     """`since` begins with the change that turns autotuning on."""
     change, guards = since[0], since[0].guards
     seed = facts.of(SwitchContext)[0].first_seed
-    is_ever_asked = any(c.name in kind.defeats and c.value != 0 for c in facts.of(SwitchChanged))
+    is_ever_asked = not ever_on(facts.of(SwitchChanged)).isdisjoint(kind.defeats)
     clash = min(_lasting_clashes(kind, since), key=lambda one: one.conditions, default=None)
     confidence: Confidence
     steps: list[Step]

@@ -10,7 +10,7 @@ from detlint.facts.entry import Seeded
 from detlint.facts.gradients import BackwardPass
 from detlint.facts.ops import GpuUse, ModelWithOp, OpCall, RequestAdvice
 from detlint.facts.store import Facts
-from detlint.facts.switches import SwitchChanged
+from detlint.facts.switches import SwitchChanged, ever_on
 
 # Seeding only these says nothing about what the GPU computes.
 _HOST_GENERATORS = frozenset({"python", "numpy"})
@@ -25,7 +25,7 @@ def determinism_not_requested(facts: Facts) -> Iterator[Fault]:
     used = [(op.row, op.span, op.spelling) for op in facts.of(OpCall) if op.applies is not False]
     used += [(model.row, model.span, "") for model in facts.of(ModelWithOp)]
     # A switch that the program sets anywhere, even behind an option, counts as asked for.
-    asked = {one.name for one in facts.of(SwitchChanged) if one.value != 0}
+    asked = ever_on(facts.of(SwitchChanged))
     exposed = next((use for use in used if _is_exposed(use[0], asked)), None)
     if exposed is None:
         return

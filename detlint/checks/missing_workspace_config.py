@@ -14,6 +14,7 @@ from detlint.facts.switches import (
     SwitchContext,
     VariableNeeded,
     VariableSet,
+    ever_on,
 )
 
 
@@ -23,7 +24,7 @@ def missing_workspace_config(facts: Facts) -> Iterator[Fault]:
     for variable, named_in in facts.of(VariableNeeded):
         # One that is late, misspelt or wrong has a finding of its own.
         is_set = any(one.variable is variable for one in facts.of(VariableSet))
-        if is_set or any(one.name == variable.switch and one.value != 0 for one in changes):
+        if is_set or variable.switch in ever_on(changes):
             continue
         for index, request in enumerate(changes):
             if request.name != TORCH_MODE or not request.value or request.restores:

@@ -9,7 +9,14 @@ from detlint.checks.check import Fault, Standing, check
 from detlint.facts.gradients import BackwardPass
 from detlint.facts.ops import GpuUse, ModelWithOp, OpCall
 from detlint.facts.store import Facts
-from detlint.facts.switches import Mistake, SwitchChanged, SwitchContext, SwitchMisused, SwitchValue
+from detlint.facts.switches import (
+    Mistake,
+    SwitchChanged,
+    SwitchContext,
+    SwitchMisused,
+    SwitchValue,
+    ever_on,
+)
 
 _WARN = 1
 
@@ -60,7 +67,7 @@ def _covers_a_part(
     facts: Facts, change: SwitchChanged, kind: SwitchKind, variable: Variable
 ) -> Fault | None:
     wider = change.wider
-    if wider is None or any(c.name == wider.name and c.value != 0 for c in facts.of(SwitchChanged)):
+    if wider is None or wider.name in ever_on(facts.of(SwitchChanged)):
         return None
     ops = (op for op in facts.of(OpCall) if op.row.switch == wider.name and not op.is_fixed)
     exposed = next((op.span for op in ops if op.applies), None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -83,6 +84,11 @@ class SwitchChanged(NamedTuple):
 
     def replaces(self, span: Span) -> bool:
         return any(state.span == span for state in self.before)
+
+
+def ever_on(changes: Iterable[SwitchChanged]) -> set[str]:
+    """The switches that are set anywhere, to a value that is on or unknown."""
+    return {change.name for change in changes if change.value != 0}
 
 
 class SwitchContext(NamedTuple):

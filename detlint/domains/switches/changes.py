@@ -106,9 +106,6 @@ class SwitchChanges(Domain):
                 )
             )
 
-    def is_ever_on(self, name: str) -> bool:
-        return any(change.name == name and change.value != 0 for change in self.changes)
-
     def finished(self, result: Value) -> None:
         self._changes_at_end = len(self.changes)
         for name in {change.name for change in self.changes}:
