@@ -27,6 +27,8 @@ class Request:
     every_function: bool = False
     # None means the newest version that the catalog knows.
     torch_version: tuple[int, int] | None = None
+    # The newest versions of other libraries that the project allows, where it sets a limit.
+    versions: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     # The user's additions to the catalog, in the form of a catalog file.
     extensions: Mapping[str, Any] = field(default_factory=dict)
     # Contents that stand in for files on disk, such as an editor's buffer.

@@ -8,6 +8,7 @@ from functools import cache
 FUNCTIONS = frozenset(
     {
         "all_ones",
+        "has_item",
         "is_float",
         "is_index",
         "is_quantized",
@@ -22,6 +23,7 @@ FUNCTIONS = frozenset(
         "overlaps",
         "rank",
         "unknown",
+        "version",
     }
 )
 _NODES = (
@@ -44,7 +46,7 @@ def parse_condition(text: str) -> ast.expr:
             if getattr(node.func, "id", "") not in FUNCTIONS:
                 raise ValueError(f"{text!r} may call only {', '.join(sorted(FUNCTIONS))}")
             name = ast.unparse(node.func)
-            wanted = {"unknown": 0, "overlaps": 2}.get(name, 1)
+            wanted = {"unknown": 0, "overlaps": 2, "has_item": 2}.get(name, 1)
             if len(node.args) != wanted:
                 raise ValueError(f"in {text!r}, {name} takes {wanted} argument(s)")
     return tree

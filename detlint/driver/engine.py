@@ -41,7 +41,7 @@ def _analyse(
     request: Request, progress: Progress | None, needs_programs: bool
 ) -> tuple[list[Finding], list[Program]]:
     extensions = json.dumps(request.extensions, sort_keys=True, default=str)
-    identity = f"{request.root} {extensions} {request.every_function}"
+    identity = f"{request.root} {extensions} {request.every_function} {request.versions}"
     cache_file = cache_file_in(request.cache_dir, identity) if request.cache_dir else None
     setting = Setting(
         request.root,
@@ -50,6 +50,7 @@ def _analyse(
         request.torch_version,
         cache_file,
         request.every_function,
+        request.versions,
     )
     cache = Cache(cache_file)
     known = json.loads(cache.get("", "stamps", "") or "{}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import errno
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ class Setting:
     torch_version: tuple[int, ...] | None
     cache_file: Path | None
     every_function: bool = False
+    versions: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
 
     def read(self, path: str) -> bytes:
         if path in self.overlay:

@@ -16,7 +16,7 @@ from detlint.pipeline.scope import Scope
 from detlint.pipeline.selection import is_shown, unsuppressed
 from detlint.pipeline.suppressions import UNUSED_SUPPRESSION, Suppression
 from detlint.project.discovery import Project
-from detlint.project.pins import pinned_torch_version
+from detlint.project.pins import newest_allowed, pinned_torch_version
 
 # Only `--compare-runs` finds this, so a lint run cannot call its suppression unused.
 _RUNS_DIVERGE = "DET901"
@@ -52,6 +52,7 @@ def request_for(scope: Scope, project: Project, *, include_low: bool = False) ->
         codes=project.settings.codes | {UNREADABLE_FILE},
         include_low=include_low or options.min_confidence == "low",
         torch_version=options.torch_version or pinned_torch_version(project.root, cache_folder),
+        versions=newest_allowed(project.root, cache_folder),
         extensions=options.catalog,
         overlay={path[len(prefix) :]: data for path, data in overlay if path.startswith(prefix)},
         cache_dir=cache_folder,

@@ -1,4 +1,4 @@
-"""Reads what a packaging file asks of torch. A file that is not valid asks nothing."""
+"""Reads what a packaging file asks of a package. A file that is not valid asks nothing."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ from detlint.project.config import parse_toml
 _PROSE = ("description", "readme", "summary")
 _LOCKED_PACKAGE = re.compile(r"^(?=\[\[packages?\]\])", re.MULTILINE)
 # No library reads conda's own spellings, short of conda.
-_CONDA_ITEM = re.compile(r"\s*-\s*(?:[\w-]+::)?pytorch(?:-[cg]pu)?\s*==?\s*(\d+\.\d+)")
-_LOCKED_URL = re.compile(r"/(?:py)?torch(?:-[cg]pu)?-(\d+\.\d+)")
+_CONDA_ITEM = r"\s*-\s*(?:[\w-]+::)?(?:py)?{}(?:-[cg]pu)?\s*==?\s*(\d+(?:\.\d+)+)"
+_LOCKED_URL = r"/(?:py)?{}(?:-[cg]pu)?-(\d+(?:\.\d+)+)"
 _WORD_BREAK = re.compile(
     r"""[;"'\\]
     | ,\s*(?=[a-z])(?![\w\s,-]{0,80}\])  # Not the comma of `torch[a, b]`.
@@ -33,21 +33,21 @@ _WORD_BREAK = re.compile(
 _VERSION_END = re.compile(r"(?<=\d)(?:\.x|(?:\.\*)?[+a-z=][\w.+=]*)")
 
 
-def torch_specifiers(name: str, text: str) -> list[SpecifierSet]:
+def specifiers_of(package: str, name: str, text: str) -> list[SpecifierSet]:
     """The versions that each mention allows, in a file of this name."""
-    read = _BY_NAME.get(name) or _BY_SUFFIX.get(PurePath(name).suffix, _words)
+    read = _BY_NAME.get(name) or _BY_SUFFIX.get(PurePath(name).suffix, _lines)
     try:
-        return list(_of_torch(read(text)))
+        return list(_of(package, read(text, package)))
     except (ValueError, SyntaxError, RecursionError, MemoryError, configparser.Error):
         return []
 
 
-def _of_torch(candidates: Iterable[str]) -> Iterator[SpecifierSet]:
+def _of(package: str, candidates: Iterable[str]) -> Iterator[SpecifierSet]:
     for candidate in map(str.strip, candidates):
-        if candidate.lower().startswith("torch"):
+        if candidate.lower().startswith(package):
             with suppress(InvalidRequirement):
                 requirement = Requirement(candidate)
-                if requirement.name.lower() == "torch":
+                if requirement.name.lower() == package:
                     yield requirement.specifier
 
 
@@ -61,61 +61,65 @@ def _words(text: str) -> Iterator[str]:
             yield _VERSION_END.sub("", word)
 
 
-def _tables(value: object, key: str = "") -> Iterator[str]:
+def _lines(text: str, package: str) -> Iterator[str]:
+    return _words(text)
+
+
+def _tables(value: object, package: str, key: str = "") -> Iterator[str]:
     if _is_prose(key):
         return
-    if key == "torch":
-        yield from _table_entry(value.get("version") if isinstance(value, dict) else value)
+    if key == package:
+        yield from _table_entry(key, value.get("version") if isinstance(value, dict) else value)
     if isinstance(value, str):
         yield from _words(value)
     elif isinstance(value, list):
         for item in value:
-            yield from _tables(item)
+            yield from _tables(item, package)
     elif isinstance(value, dict):
         for name, item in value.items():
-            yield from _tables(item, name)
+            yield from _tables(item, package, name)
 
 
-def _table_entry(version: object) -> Iterator[str]:
+def _table_entry(package: str, version: object) -> Iterator[str]:
     """`torch = "..."`, where Poetry also has `2.5.1`, `~2.5` and `a || b`."""
     for choice in map(str.strip, version.split("||") if isinstance(version, str) else ()):
         if choice[:1].isdigit():
-            yield from _words(f"torch=={choice}")
+            yield from _words(f"{package}=={choice}")
         elif choice.startswith("~") and choice[1:2].isdigit():
-            yield f"torch=={'.'.join(choice[1:].split('.')[:2])}.*"
+            yield f"{package}=={'.'.join(choice[1:].split('.')[:2])}.*"
         else:
-            yield f"torch{choice}"
+            yield f"{package}{choice}"
 
 
-def _toml_lock(text: str) -> Iterator[str]:
-    # A lock file can take a second to parse, so only the entries that may be torch's are.
+def _toml_lock(text: str, package: str) -> Iterator[str]:
+    # A lock file can take a second to parse, so only the entries that may be the package's are.
     for entry in _LOCKED_PACKAGE.split(text):
-        if '"torch"\n' in entry or "'torch'\n" in entry:
+        if f'"{package}"\n' in entry or f"'{package}'\n" in entry:
             tables = parse_toml(entry)
             packages = tables.get("package", tables.get("packages"))
-            for package in packages if isinstance(packages, list) else ():
-                if isinstance(package, dict):
-                    yield f"{package.get('name')}=={package.get('version')}"
+            for locked in packages if isinstance(packages, list) else ():
+                if isinstance(locked, dict):
+                    yield f"{locked.get('name')}=={locked.get('version')}"
 
 
-def _conda_lock(text: str) -> Iterator[str]:
-    return (f"torch=={version}" for version in _LOCKED_URL.findall(text))
+def _conda_lock(text: str, package: str) -> Iterator[str]:
+    return (f"{package}=={version}" for version in re.findall(_LOCKED_URL.format(package), text))
 
 
-def _conda_environment(text: str) -> Iterator[str]:
-    for item in filter(None, map(_CONDA_ITEM.match, text.splitlines())):
-        yield f"torch=={item[1]}.*"
+def _conda_environment(text: str, package: str) -> Iterator[str]:
+    for item in filter(None, map(re.compile(_CONDA_ITEM.format(package)).match, text.splitlines())):
+        yield f"{package}=={item[1]}.*"
     # Its `pip` list, which YAML may put in brackets.
     yield from _words(re.sub(r"(?m): \[(.*)\]$", r" \1", text))
 
 
-def _setup_cfg(text: str) -> Iterator[str]:
+def _setup_cfg(text: str, package: str) -> Iterator[str]:
     parser = configparser.ConfigParser(strict=False, interpolation=None)
     parser.read_string(text)
-    return _tables({name: dict(section) for name, section in parser.items()})
+    return _tables({name: dict(section) for name, section in parser.items()}, package)
 
 
-def _setup_py(text: str) -> Iterator[str]:
+def _setup_py(text: str, package: str) -> Iterator[str]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         pending: list[ast.AST] = [ast.parse(text)]
@@ -140,12 +144,12 @@ def _is_prose(name: str) -> bool:
     return any(word in name.lower() for word in _PROSE)
 
 
-def _toml(text: str) -> Iterator[str]:
-    return _tables(parse_toml(text))
+def _toml(text: str, package: str) -> Iterator[str]:
+    return _tables(parse_toml(text), package)
 
 
-def _json(text: str) -> Iterator[str]:
-    return _tables(json.loads(text))
+def _json(text: str, package: str) -> Iterator[str]:
+    return _tables(json.loads(text), package)
 
 
 _BY_NAME = {

@@ -1,10 +1,13 @@
-"""Which torch version a project's packaging files give."""
+"""Which versions a project's packaging files give."""
+
+import re
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from detlint.project.pins import pinned_torch_version
+from detlint.catalog import load_catalog
+from detlint.project.pins import VERSIONED, newest_allowed, pinned_torch_version
 
 LOCK = '[[package]]\nname = "{}"\nversion = "{}"\n\n'
 
@@ -105,3 +108,33 @@ def test_a_remembered_pin_follows_its_file(folder):
         folder.write({"requirements.txt": text})
         for _ in range(2):
             assert pinned_torch_version(folder.root, folder.root / "cache") == version
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_old"),
+    [
+        ("requirements.txt", "albumentations==1.4.20", True),
+        ("requirements.txt", "albumentations==1.4.21", False),
+        ("requirements.txt", "albumentations>=1.0,<1.4.21", True),
+        ("requirements.txt", "albumentations<1.4.0", True),
+        ("requirements.txt", "albumentations<2", False),
+        ("requirements.txt", "albumentations~=1.3.0", True),
+        ("requirements.txt", "albumentations~=1.3", False),
+        ("requirements.txt", "albumentations==1.4.*", False),
+        ("requirements.txt", "albumentations>=0.4", None),
+        ("requirements.txt", "albumentationsx==1.0\nalbumentations!=1.*", None),
+        ("uv.lock", LOCK.format("albumentations", "1.3.1"), True),
+        ("environment.yml", "dependencies:\n  - albumentations=1.4.3\n", True),
+        ("pyproject.toml", '[tool.poetry.dependencies]\nalbumentations = "0.5.2"', True),
+    ],
+)
+def test_the_newest_version_that_is_allowed(folder, name, text, is_old):
+    folder.write({name: text})
+    for _ in range(2):
+        limit = newest_allowed(folder.root, folder.root / "cache").get("albumentations")
+        assert (limit and limit < (1, 4, 21)) is is_old
+
+
+def test_every_version_that_the_catalog_asks_for_is_read():
+    asked = re.findall(r"\bversion\('(\w+)'\)", repr(load_catalog().entries))
+    assert set(asked) <= set(VERSIONED)

@@ -22,6 +22,7 @@ from typing import NamedTuple
 
 from detlint.base.finding import Finding
 from detlint.base.request import Request
+from detlint.project.pins import newest_allowed
 
 CASES = Path(__file__).parents[1] / "cases"
 RULE_PAGES = Path(__file__).parents[2] / "rules"
@@ -106,6 +107,7 @@ class Case:
             include_low=include_low,
             every_function=every_function,
             jobs=0,
+            versions=newest_allowed(root),
             torch_version=(int(version[1]), int(version[2])) if version else None,
         )
         return [found for found in find_faults(request) if include_low or found.confidence != "low"]

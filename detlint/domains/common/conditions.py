@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import operator
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from itertools import islice, product
@@ -33,8 +34,8 @@ _UNKNOWN = Unknown()
 _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
-    ast.Is: operator.eq,
-    ast.IsNot: operator.ne,
+    ast.Is: lambda left, right: (type(left), left) == (type(right), right),
+    ast.IsNot: lambda left, right: (type(left), left) != (type(right), right),
     ast.Lt: operator.lt,
     ast.LtE: operator.le,
     ast.Gt: operator.gt,
@@ -174,6 +175,16 @@ class _Evaluation:
 
     def _likely(self, outcome: object) -> bool:
         return _truth(outcome) is not False
+
+    def _version(self, package: object) -> tuple[int, ...]:
+        return self.run.project.setting.versions.get(str(package), (sys.maxsize,))
+
+    def _has_item(self, table: object, key: object) -> bool | None:
+        if not isinstance(table, Collection):
+            return None if isinstance(table, Value) else False
+        pairs = zip(table.items.keys, table.items.values, strict=False)
+        found = [constant(value, ...) is not None for name, value in pairs if constant(name) == key]
+        return any(found) or (False if table.items.exact else None)
 
     def _len(self, value: object) -> int | None:
         if isinstance(value, Collection) and value.items.exact:
