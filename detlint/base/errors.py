@@ -13,3 +13,7 @@ class UnreadableSourceError(Exception):
         self.reason = reason
         self.line = line
         self.column = column
+
+
+class TooLargeError(UnreadableSourceError):
+    """A file that is past a stated limit."""

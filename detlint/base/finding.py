@@ -9,6 +9,8 @@ Confidence = Literal["high", "medium", "low"]
 Status = Literal["confirmed", "not-reproduced", "needs-gpu", "not-reached", "inconclusive"]
 
 FixKind = Literal["add-keyword", "guard", "call", "wrap", "replace", "respell", "insert-after"]
+BlindKind = Literal["unknown-model", "escaped-model", "unknown-setting", "budget"]
+
 CONFIDENCE_RANK: dict[str, int] = {"low": 0, "medium": 1, "high": 2}
 
 
@@ -84,3 +86,17 @@ class Finding:
     row: str = ""
     fix: Fix | None = None
     verdict: Verdict | None = None
+
+
+class BlindSpot(NamedTuple):
+    """A place where the analysis lost track of something that a rule needed. It is no finding."""
+
+    place: Place
+    kind: BlindKind
+    message: str
+    help: str
+
+
+class Analysis(NamedTuple):
+    findings: list[Finding]
+    blind_spots: list[BlindSpot]

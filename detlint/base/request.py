@@ -21,6 +21,8 @@ class Request:
     # A finding is wanted when its place, or one of its related places, is in one of these.
     named: frozenset[str]
     codes: frozenset[str]
+    # Its configuration and launch files.
+    context: tuple[str, ...] = ()
     # Low-confidence findings cost extra parsing, so they are looked for only on demand.
     include_low: bool = False
     # Makes every function and top-level statement an entry, to test that triggers only save time.

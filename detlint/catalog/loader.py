@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from detlint.base.resources import rules_folder
-from detlint.catalog import schema, schema_randomness, schema_switches
+from detlint.catalog import schema, schema_construction, schema_randomness, schema_switches
 from detlint.catalog.conditions import parameters_in
 from detlint.catalog.schema import Entry, Library, Op, Role, RoleName, version_key
 from detlint.catalog.signature import DEFAULT_SIGNATURE, Signature, parse_signature
@@ -18,7 +18,9 @@ from detlint.catalog.validation import convert, fail, fail_unknown
 
 E = TypeVar("E", bound=Entry)
 _ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
-TABLES = schema.TABLES | schema_switches.TABLES | schema_randomness.TABLES
+TABLES = (
+    schema.TABLES | schema_switches.TABLES | schema_randomness.TABLES | schema_construction.TABLES
+)
 _OTHER_TABLES = ("signatures", "aliases", "vocabulary", "library")
 
 

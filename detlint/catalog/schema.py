@@ -123,6 +123,8 @@ class Wrapper(Entry):
     mode: ModeName | None = None
     # The holder adds layers of its own, in train mode, that may depend on the mode.
     adds_layers: bool = False
+    # The result is the first item of a tuple.
+    in_tuple: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,7 +142,8 @@ class Hook(Entry):
     """Methods of the base classes in `calls` that a framework calls in a known mode."""
 
     methods: tuple[str, ...]
-    mode: ModeName
+    # `built` is the mode that each part has had since its constructor ran.
+    mode: Literal["train", "eval", "unknown", "built"]
     gradients: bool = True
     # A class that defines one of these methods sets the mode itself.
     replaced_by: tuple[str, ...] = ()
@@ -157,6 +160,16 @@ class Driver(Entry):
     leading: int = 0
     # The target takes the driver's remaining arguments, and its result is the driver's.
     forwards: bool = False
+    # The same, where the target takes only the argument for this parameter.
+    feeds: str = ""
+    # The object whose method the driver is comes first among the target's arguments.
+    passes_self: bool = False
+    # Methods that it calls before the `methods`, and whose results are no loss.
+    prepares: tuple[str, ...] = ()
+    # It gives a function whose calls, spelt `.__call__`, do all this.
+    deferred: bool = False
+    # It runs a backward pass from the result of a target that it `forwards` to.
+    differentiates: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -210,9 +223,11 @@ class Indexer(Entry):
 RoleName = Literal[
     "accumulates",
     "backward",
+    "command",
     "compares",
     "container",
     "context-manager",
+    "dependency",
     "exit",
     "export",
     "fill",
@@ -230,9 +245,12 @@ RoleName = Literal[
     "namesake",
     "not-a-module",
     "optimizer",
+    "option",
     "output-follows-mode",
     "parameter",
     "picks",
+    "request",
+    "running-app",
     "shape",
     "shows-result",
     "shows-variables",

@@ -55,7 +55,7 @@ def _judge(facts: Facts, kind: SwitchKind, since: Changes) -> Fault | None:
         "low" if is_choice else confidence,
         f"{kind.title} picks kernels by timing, so runs can differ in a program that {context}",
         kind.remedy,
-        steps,
+        [*steps, (change.setting, "the configuration turns it on here")],
         deliberate=is_choice,
         subject=change.spelling,
         standing=Standing(is_open=not clash and not is_final, is_final=is_final),

@@ -50,6 +50,10 @@ class Standing(NamedTuple):
     held_as: tuple[str, ...] = ()
     # Its class fills none of what it allocates, as one that only ever loads a checkpoint does.
     may_be_loaded: bool = False
+    # It rests on a mode that another method of the entry's object has left.
+    is_left_by_sibling: bool = False
+    # It takes a method of this name, of a model whose class is unknown, to run that model.
+    model_method: str = ""
     # Nothing was loaded or trained, as in a smoke test.
     may_be_trial: bool = False
     # It is no fault in code that only deterministic programs use.

@@ -30,6 +30,8 @@ def inference_sign(facts: Facts, call: ModelCalled, way: Way) -> Sign | None:
     fate = call.fate
     if call.is_export:
         return "export"
+    if call.method and fate.is_discarded:
+        return None
     if fate.shape_is_read and not (fate.shown_at or fate.escapes or fate.is_trained):
         return None
     if not way.has_gradients:

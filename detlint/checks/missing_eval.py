@@ -42,6 +42,8 @@ def _fault(facts: Facts, call: ModelCalled, way: Way, sign: Sign) -> Fault:
         standing=Standing(
             is_open=is_callers and not facts.entry.is_program,
             depth=len(call.stack),
+            is_left_by_sibling=mode.is_left_by_sibling,
+            model_method=call.method,
             may_be_trial=not call.model.loaded_at and not facts.of(BackwardPass),
             cure_needs_all_users=True,
         ),
@@ -85,8 +87,10 @@ def _story(call: ModelCalled, way: Way, sign: Sign) -> list[Step]:
         is_as_built = mode.target is None
         built = call.model.built_at or mode.set_at
         steps.append((built, "built here, in train mode" if is_as_built else "built here"))
-        if layer.description and layer.is_certain:
+        steps.append((call.model.named_at, "its class is named here"))
+        if layer.description and (layer.is_certain or layer.rate_at):
             steps.append((layer.built_at, "this layer depends on the mode"))
+            steps.append((layer.rate_at, "its rate is set here, and a command line can change it"))
         steps.append((call.model.loaded_at, "loading weights does not change the mode"))
         if mode.thaw is not None:
             steps.append((mode.thaw.frozen_at, "put in eval mode here"))

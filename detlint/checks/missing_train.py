@@ -1,4 +1,4 @@
-"""DET202: training that goes on in the eval mode that a validation pass left."""
+"""DET202: training that goes on in the eval mode that a validation pass or a loader left."""
 
 from __future__ import annotations
 
@@ -23,6 +23,10 @@ def missing_train(facts: Facts) -> Iterator[Fault]:
                 continue
             if not (way.has_gradients and way.is_trained and _is_meant_to_train(calls, index)):
                 continue
+            if mode.is_as_loaded:
+                if way.is_fine_tuned and _steps(call):
+                    yield _as_loaded(facts, call, way)
+                continue
             earlier = [other for other in calls[:index] if other.span != call.span]
             validation = _validation_among(facts, earlier, mode)
             if validation is not None or mode.is_for_validation:
@@ -43,8 +47,30 @@ def _fault(facts: Facts, call: ModelCalled, way: Way, validation: Span | None) -
             (validation, "validation runs here, and nothing switches back"),
             *last_call(call),
         ],
-        standing=Standing(depth=len(call.stack)),
+        standing=Standing(
+            depth=len(call.stack),
+            is_left_by_sibling=way.mode.is_left_by_sibling,
+            model_method=call.method,
+        ),
     )
+
+
+def _as_loaded(facts: Facts, call: ModelCalled, way: Way) -> Fault:
+    """Only some checkpoints have dropout, and fine-tuning without it is sometimes meant."""
+    is_whole = way.mode.target == call.model.number
+    subject = f"`{call.name}`" if is_whole else f"a part of `{call.name}`"
+    return Fault(
+        call.span,
+        "low" if facts.entry.is_in_tests else "medium",
+        f"{subject} trains in the eval mode that it was loaded in, so its dropout is off",
+        f"call {method_call(call.spelling, 'train()')} before training",
+        [(way.mode.set_at, "this leaves the model in eval mode"), *last_call(call)],
+        standing=Standing(depth=len(call.stack), is_open=not facts.entry.is_program),
+    )
+
+
+def _steps(call: ModelCalled) -> bool:
+    return call.habits.steps or call.is_driven or call.is_stepped_by_caller
 
 
 def _validation_among(facts: Facts, calls: list[ModelCalled], mode: ModeFacts) -> Span | None:
@@ -73,6 +99,6 @@ def _is_meant_to_train(calls: Sequence[ModelCalled], index: int) -> bool:
     ):
         return True
     if model.is_optimized:
-        return habits.steps
+        return _steps(call)
     is_alone = all(other.model == model for other in calls if other.fate.is_trained)
     return is_alone and habits.calls_backward and habits.loops and not habits.handles_gradients

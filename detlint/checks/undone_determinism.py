@@ -62,7 +62,7 @@ def _fault(change: SwitchChanged, kind: SwitchKind, request: Span, is_bracket: b
         "low" if is_choice else "high" if is_certain else "medium",
         message,
         advice,
-        [(request, "determinism is asked for here")],
+        [(request, "determinism is asked for here"), (change.setting, "the value is set here")],
         deliberate=is_choice,
         subject=change.spelling,
         standing=Standing(is_open=True),

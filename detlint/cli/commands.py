@@ -11,7 +11,7 @@ from detlint.pipeline.invocation import Invocation
 from detlint.pipeline.lint import fix, lint, write_baseline
 from detlint.pipeline.outcome import Outcome
 from detlint.pipeline.scope import Scope
-from detlint.report import Report, render, totals
+from detlint.report import Report, blind_spots, render, totals
 from detlint.report.text import count
 from detlint.source.files import shown_path
 
@@ -129,9 +129,13 @@ def _report(outcome: Outcome, scope: Scope, console: Console) -> int:
     else:
         out.write(render(options.output_format, report))
         console.err.write(totals.statistics_table(report, console.err.palette))
+    if options.show_blind_spots and options.output_format in ("full", "concise"):
+        out.write(blind_spots.listing(report.blind_spots, options.output_format, out.palette))
     # Only `full` is for people alone. Programs read the others, and want nothing but findings.
     closing = out if options.output_format == "full" else console.err
     closing.write(totals.closing_summary(report, len(scope.named), closing.palette))
+    if options.output_format == "full":
+        out.write(blind_spots.total(outcome.blind_spots, options.show_blind_spots))
     _tell_trouble(outcome, console)
     return _status(outcome, scope)
 

@@ -3,6 +3,14 @@
 from __future__ import annotations
 
 from detlint.domains.common.destinations import Destinations
+from detlint.domains.construction.apps import Apps
+from detlint.domains.construction.builders import Builders
+from detlint.domains.construction.choices import Choices
+from detlint.domains.construction.command_line import CommandLine
+from detlint.domains.construction.configurations import Configurations
+from detlint.domains.construction.lookups import Lookups
+from detlint.domains.construction.paths import Paths
+from detlint.domains.construction.registries import Registries
 from detlint.domains.dropout.dropout_calls import DropoutCalls
 from detlint.domains.dropout.dropout_layers import DropoutLayers
 from detlint.domains.dropout.evaluation_data import EvaluationSets
@@ -13,6 +21,7 @@ from detlint.domains.dropout.masks import Masks
 from detlint.domains.dropout.occasions import Occasions
 from detlint.domains.dropout.origins import Origins
 from detlint.domains.generators.data_sets import DataSets
+from detlint.domains.generators.doubts import SeedDoubts
 from detlint.domains.generators.entropy import FreshSeeds
 from detlint.domains.generators.options import Options
 from detlint.domains.generators.seeding import Generators
@@ -24,10 +33,12 @@ from detlint.domains.modes.drivers import Drivers
 from detlint.domains.modes.focus import Focus
 from detlint.domains.modes.idle_switches import IdleSwitches
 from detlint.domains.modes.layers import Layers
+from detlint.domains.modes.lost_models import LostModels
 from detlint.domains.modes.model_calls import ModelCalls
 from detlint.domains.modes.module_classes import ModuleClasses
 from detlint.domains.modes.module_methods import ModuleMethods
 from detlint.domains.modes.reach import Reaching
+from detlint.domains.modes.subjects import Subjects
 from detlint.domains.modes.switching import Modes
 from detlint.domains.ops.deferred import DeferredOps
 from detlint.domains.ops.indexed_updates import IndexedUpdates
@@ -51,6 +62,10 @@ DOMAINS: tuple[type[Domain], ...] = (
     FreshLayers,
     Feeding,
     # These give library calls their results. One that answers hides the call from the rest.
+    Choices,
+    Lookups,
+    Registries,
+    Configurations,
     ModuleMethods,
     Autograd,
     Switches,
@@ -60,6 +75,7 @@ DOMAINS: tuple[type[Domain], ...] = (
     Outputs,
     ModelCalls,
     DropoutCalls,
+    Builders,
     Drivers,
     Layers,
     Ops,
@@ -69,7 +85,12 @@ DOMAINS: tuple[type[Domain], ...] = (
     Focus,
     # These only listen.
     Reaching,
+    Apps,
+    CommandLine,
+    Paths,
+    Subjects,
     CallFacts,
+    LostModels,
     IdleSwitches,
     BuiltModels,
     Destinations,
@@ -84,6 +105,7 @@ DOMAINS: tuple[type[Domain], ...] = (
     Listings,
     Masks,
     Options,
+    SeedDoubts,
     SetElements,
     Orders,
     Origins,

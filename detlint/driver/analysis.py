@@ -7,7 +7,7 @@ import json
 from collections.abc import Mapping
 
 from detlint.base.cache import Cache, Row, digest_of
-from detlint.base.finding import Finding
+from detlint.base.finding import Analysis
 from detlint.base.request import Progress
 from detlint.base.serial import decode, encode
 from detlint.catalog import load_catalog
@@ -16,7 +16,10 @@ from detlint.driver.planner import Planner
 from detlint.driver.pool import Pool, Task
 from detlint.driver.results import EntryResult, Program, unanalysed
 from detlint.index.entries import Entry
+from detlint.index.environments import environments
 from detlint.index.file_index import FileIndex
+from detlint.index.project import Links
+from detlint.index.registrants import Registrant
 from detlint.index.setting import Setting
 from detlint.index.survey import Survey
 
@@ -30,6 +33,7 @@ class Pipeline:
         setting: Setting,
         cache: Cache,
         digests: Mapping[str, str],
+        context: Mapping[str, str],
         include_low: bool,
         jobs: int,
         progress: Progress | None,
@@ -41,12 +45,15 @@ class Pipeline:
         self._setting = setting
         self._cache = cache
         self._digests = digests
+        self._context = context
+        self._all_digests = {**digests, **context}
+        self._registrants: Mapping[str, list[Registrant]] = {}
         self._include_low = include_low
         self._catalog = load_catalog(setting.extensions)
         self._pool = Pool(setting, jobs, progress) if jobs else _in_process(setting)
         self._tag = ""
 
-    def run(self) -> list[Finding]:
+    def run(self) -> Analysis:
         was_collecting = gc.isenabled()
         gc.disable()
         try:
@@ -54,10 +61,7 @@ class Pipeline:
                 encoded = self._index_files()
                 indexes = {path: decode(FileIndex, encoded[path]) for path in self._digests}
                 survey = Survey(indexes, self._setting.root.name, self._catalog)
-                effects = survey.import_effects()
-                self._pool.share((dict(self._digests), encoded, effects, survey.search_paths))
-                context = [list(indexes), effects, survey.search_paths, self._setting.torch_version]
-                self._tag = digest_of(json.dumps(context))
+                self._share(survey, encoded)
                 planner = Planner(
                     survey, self._include_low, self._setting.every_function, self._analyse
                 )
@@ -70,7 +74,16 @@ class Pipeline:
         ]
         findings.sort(key=lambda finding: (finding.place[:5], finding.code))
         self.programs = planner.programs(findings)
-        return findings
+        return Analysis(findings, planner.blind_spots())
+
+    def _share(self, survey: Survey, indexes: dict[str, str]) -> None:
+        launched = environments(self._setting, self._context, survey)
+        links = Links(survey.import_effects(), survey.search_paths, launched, survey.registrants())
+        self._pool.share((self._all_digests, indexes, links))
+        self._registrants = links.registrants
+        # A change of these can matter to any entry. Each knows which registries matter to it.
+        common = [list(self._all_digests), links._replace(registrants={})]
+        self._tag = digest_of(json.dumps([common, self._setting.torch_version]))
 
     def _index_files(self) -> dict[str, str]:
         cached = {
@@ -109,7 +122,9 @@ class Pipeline:
         return results
 
     def _inputs(self, result: EntryResult) -> str:
-        return digest_of(" ".join(self._digests[path] for path in result.files))
+        files = " ".join(self._all_digests[path] for path in result.files)
+        registrants = [self._registrants.get(name) for name in result.registries]
+        return digest_of(files + json.dumps(registrants) if any(registrants) else files)
 
     def _cached(self, entry: Entry) -> EntryResult | None:
         """An earlier result, if none of the files that it looked at has changed."""

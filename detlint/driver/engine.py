@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from detlint.base.cache import Cache, Row, cache_file_in, digest_of
 from detlint.base.errors import UnreadableSourceError
-from detlint.base.finding import Finding
+from detlint.base.finding import Analysis, Finding
 from detlint.base.request import Progress, Request
 from detlint.base.serial import decode, encode
 from detlint.index.setting import Setting
@@ -22,9 +22,14 @@ _SETTLING_NANOSECONDS = 2_000_000_000
 
 
 def find_faults(request: Request, progress: Progress | None = None) -> list[Finding]:
-    """The selected findings that have their place, or a related one, in a named file."""
-    findings, _ = _analyse(request, progress, needs_programs=False)
-    return _wanted(findings, request, request.named)
+    return examine(request, progress).findings
+
+
+def examine(request: Request, progress: Progress | None = None) -> Analysis:
+    """The selected findings that have a place in a named file, and the blind spots there."""
+    (findings, blind_spots), _ = _analyse(request, progress, needs_programs=False)
+    blind_spots = [one for one in blind_spots if one.place.path in request.named]
+    return Analysis(_wanted(findings, request, request.named), blind_spots)
 
 
 def find_programs(request: Request, progress: Progress | None = None) -> list[Program]:
@@ -39,7 +44,7 @@ def find_programs(request: Request, progress: Progress | None = None) -> list[Pr
 
 def _analyse(
     request: Request, progress: Progress | None, needs_programs: bool
-) -> tuple[list[Finding], list[Program]]:
+) -> tuple[Analysis, list[Program]]:
     extensions = json.dumps(request.extensions, sort_keys=True, default=str)
     identity = f"{request.root} {extensions} {request.every_function} {request.versions}"
     cache_file = cache_file_in(request.cache_dir, identity) if request.cache_dir else None
@@ -54,7 +59,8 @@ def _analyse(
     )
     cache = Cache(cache_file)
     known = json.loads(cache.get("", "stamps", "") or "{}")
-    stamps = {path: _stamp(setting, path, known.get(path)) for path in sorted(request.files)}
+    paths = sorted({*request.files, *request.context})
+    stamps = {path: _stamp(setting, path, known.get(path)) for path in paths}
     digests = {path: digest for path, (_, digest) in stamps.items()}
     key, tag = (
         f"findings {request.include_low}",
@@ -63,19 +69,23 @@ def _analyse(
     rows = [] if stamps == known else [Row("", "stamps", "", json.dumps(stamps))]
     programs: list[Program] = []
     if not needs_programs and (cached := cache.get("", key, tag)) is not None:
-        findings = decode(list[Finding], cached)
+        analysis = decode(Analysis, cached)
     else:
         from detlint.driver.analysis import Pipeline
 
-        pipeline = Pipeline(setting, cache, digests, request.include_low, request.jobs, progress)
-        findings, programs = pipeline.run(), pipeline.programs
+        sources = {path: digests[path] for path in sorted(request.files)}
+        context = {path: digests[path] for path in request.context}
+        pipeline = Pipeline(
+            setting, cache, sources, context, request.include_low, request.jobs, progress
+        )
+        analysis, programs = pipeline.run(), pipeline.programs
         rows += pipeline.rows
         if pipeline.is_sound:
-            rows.append(Row("", key, tag, encode(findings)))
+            rows.append(Row("", key, tag, encode(analysis)))
     if rows:
         cache.save(rows, [path for path, (_, old) in known.items() if digests.get(path) != old])
     cache.close()
-    return findings, programs
+    return analysis, programs
 
 
 def _stamp(setting: Setting, path: str, known: list[str] | None) -> list[str]:

@@ -8,16 +8,19 @@ from importlib import import_module
 from pkgutil import iter_modules
 
 from detlint import checks
+from detlint.checks import blind_spots
 from detlint.checks.check import Check
 from detlint.domains.registry import DOMAINS
-from detlint.driver.quoting import as_finding, place_of
+from detlint.driver.quoting import as_blind_spot, as_finding, place_of
 from detlint.driver.results import EntryResult, Observation, Seed, Setup, SwitchState, unanalysed
 from detlint.facts.entry import (
     DeterminismRequested,
     EntryFacts,
     FinalSwitch,
     LeftInEval,
+    OwnModelLeftInEval,
     Reached,
+    ReliesOnConstructor,
     Seeded,
 )
 from detlint.facts.store import Facts
@@ -44,7 +47,10 @@ def analyse_entry(project: Project, entry: Entry) -> EntryResult:
     return EntryResult(
         observations,
         dict(facts.of(Reached)),
+        [as_blind_spot(project, lapse) for lapse in blind_spots.lapses(facts)],
         switches_given_model=bool(facts.of(LeftInEval)),
+        leaves_own_model_in_eval=bool(facts.of(OwnModelLeftInEval)),
+        relies_on_constructor=bool(facts.of(ReliesOnConstructor)),
         is_deterministic=bool(facts.of(DeterminismRequested)),
         setup=_setup(project, facts) if entry.is_program else Setup(),
     )

@@ -9,9 +9,11 @@ from detlint.checks.check import Hinge
 from detlint.driver.results import EntryResult, Observation
 from detlint.facts.entry import Reach
 from detlint.index.entries import Entry, function_id
+from detlint.index.families import Family
 from detlint.index.fillers import loads_weights, may_be_filled_elsewhere
 from detlint.index.layout import in_test_location
 from detlint.index.survey import Survey, Unit
+from detlint.triggers import callers as hints
 
 
 @dataclass(eq=False)
@@ -29,10 +31,12 @@ class Root:
     # None until its callers have been looked for.
     callers: list[Root] | None = None
     has_too_many_callers: bool = False
+    # That of its entry's subclass.
+    family: Family | None = None
 
     @property
     def counts_as_caller(self) -> bool:
-        return self.entry.is_program or not self.is_only_for_low
+        return self.entry.is_program or not (self.is_only_for_low or self.entry.after)
 
 
 def merge(survey: Survey, roots: list[Root]) -> list[Finding]:
@@ -81,7 +85,10 @@ def reachers_of(roots: list[Root]) -> dict[str, list[Root]]:
     for root in roots:
         for name in root.result.reached:
             reachers.setdefault(name, []).append(root)
-    by_id = {root.entry.id: root for root in roots}
+    # A method has an entry for each subclass that it is run on.
+    callees: dict[str, list[str]] = {}
+    for root in roots:
+        callees.setdefault(root.entry.id, []).extend(root.result.reached)
     covered: set[str] = set()
     for leader in sorted(roots, key=lambda root: root.entry.id in reachers):
         if leader.entry.id in covered:
@@ -90,9 +97,9 @@ def reachers_of(roots: list[Root]) -> dict[str, list[Root]]:
         pending = [leader.entry.id]
         while pending:
             name = pending.pop()
-            if name not in covered and name in by_id:
+            if name not in covered and name in callees:
                 covered.add(name)
-                pending += by_id[name].result.reached
+                pending += callees[name]
     return reachers
 
 
@@ -108,6 +115,9 @@ class _Merger:
     def is_replaced(self, root: Root, observation: Observation) -> bool:
         name = root.entry.id
         reachers = self._reachers.get(name, [])
+        if root.entry.after and not observation.standing.is_left_by_sibling:
+            # All else is for the methods' own entries to say.
+            return True
         if observation.standing.is_final or not reachers or root.unit is None:
             return False
         if observation.hinge is Hinge.GUARD:
@@ -153,7 +163,10 @@ class _Merger:
     def reviewed(self, root: Root, observation: Observation) -> Finding:
         """Lowers a finding that code out of the entry's sight probably answers."""
         finding = observation.finding
-        is_doubtful = not root.counts_as_caller and observation.hinge is not Hinge.NOTHING
+        is_wanted = root.counts_as_caller or bool(root.entry.after)
+        is_doubtful = not is_wanted and observation.hinge is not Hinge.NOTHING
+        if method := observation.standing.model_method:
+            is_doubtful |= not self._surely_predicts(method)
         if observation.standing.may_be_trial and root.entry.is_program:
             path = root.entry.path
             is_doubtful |= self._survey.is_trial(path) and (
@@ -169,6 +182,11 @@ class _Merger:
         elif observation.standing.is_open and observation.hinge is not Hinge.ARGUMENTS:
             is_doubtful |= _has_unresolved_callers(root)
         return replace(finding, confidence="low") if is_doubtful else finding
+
+    def _surely_predicts(self, method: str) -> bool:
+        """Whether the project's classes have a method by that name, and none of them switches."""
+        found = [one.chunk.words for one in self._survey.definitions_of(method) if one.owner]
+        return any(map(hints.calls_a_part, found)) and not any(map(hints.may_switch, found))
 
     def _is_run_deterministically(self, root: Root) -> bool:
         """Whether code that no call was traced to serves only programs that ask for the mode."""
@@ -202,5 +220,5 @@ def _has_unresolved_callers(root: Root) -> bool:
     return any(
         not any(reached.endswith((f":{name}", f".{name}")) for reached in caller.result.reached)
         for caller in root.callers or ()
-        if name not in ("forward", "__call__", "__init__")
+        if not hints.is_called_as_a_model(name) and name != "__init__"
     )

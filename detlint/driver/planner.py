@@ -4,17 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from detlint.base.finding import Finding, Place
+from detlint.base.finding import BlindSpot, Finding, Place
 from detlint.checks.check import Hinge
 from detlint.driver.merging import Root, merge, reachers_of
 from detlint.driver.results import EntryResult, Observation, Program
+from detlint.driver.siblings import sequels
 from detlint.index.entries import TOP_LEVEL, Entry, function_id
+from detlint.index.families import Family
+from detlint.index.layout import in_test_location
 from detlint.index.survey import Survey, Unit
 from detlint.triggers import callers as hints
 from detlint.triggers.interest import Interest
 
 Analyse = Callable[[list[Entry]], dict[Entry, EntryResult]]
 Question = Callable[[Survey, list[Unit]], bool]
+# An entry's file and start, its subclass, and the methods that it comes after.
+_Key = tuple[str, int, tuple[str, ...], tuple[str, ...]]
+
 _MOST_ROUNDS = 8
 _MOST_CALLERS = 40
 _FEW_CALLERS = 4
@@ -30,7 +36,8 @@ class Planner:
         self._include_low = include_low
         self._every_function = every_function
         self._analyse = analyse
-        self._roots: dict[tuple[str, int], Root] = {}
+        self._roots: dict[_Key, Root] = {}
+        self._families: dict[Unit, Family] = {}
 
     def findings(self) -> list[Finding]:
         self._plant_seeds()
@@ -62,14 +69,26 @@ class Planner:
                         and function_id(finding.place.path, finding.scope) in result.reached
                     )
                 ]
-                found.append(Program(path, result.setup, own))
+                found.append(Program(path, result.setup, own, result.blind_spots))
         return found
+
+    def blind_spots(self) -> list[BlindSpot]:
+        """Those of the outermost entries, since a caller may see what its callee could not."""
+        roots = [root for root in self._roots.values() if root.counts_as_caller]
+        reachers = reachers_of(roots)
+        found = {
+            (spot.place, spot.kind): spot
+            for root in roots
+            if root.entry.id not in reachers and not in_test_location(root.entry.path)
+            for spot in root.result.blind_spots
+        }
+        return [found[key] for key in sorted(found, key=lambda key: (key[0][:5], key[1]))]
 
     def _plant_seeds(self) -> None:
         survey = self._survey
         for path in survey.programs:
             entry = Entry(path, TOP_LEVEL, "", is_program=True, follows_modes=True)
-            self._roots[path, TOP_LEVEL] = Root(entry, None)
+            self._roots[path, TOP_LEVEL, (), ()] = Root(entry, None)
         for path, index in survey.indexes.items():
             for start, interest in index.chosen(self._every_function).items():
                 is_low = not interest & Interest.BY_DEFAULT
@@ -102,13 +121,23 @@ class Planner:
                     self._add(unit, follows_modes=True, level=0).is_only_for_low = False
 
     def _add(
-        self, unit: Unit, follows_modes: bool, level: int, towards: tuple[str, ...] = ()
+        self,
+        unit: Unit,
+        follows_modes: bool,
+        level: int,
+        towards: tuple[str, ...] = (),
+        family: Family | None = None,
+        after: tuple[str, ...] = (),
     ) -> Root:
+        """A method that `family` inherits is run on an object of that family's class."""
         path, start = unit.root
-        root = self._roots.get(unit.root)
+        subclass = (family.cls.path, family.cls.name) if family and family.inherits(unit) else ()
+        root = self._roots.get(key := (path, start, subclass, after))
         if root is None:
-            entry = Entry(path, start, unit.name if start != TOP_LEVEL else "")
-            root = self._roots[unit.root] = Root(entry, unit if start != TOP_LEVEL else None, level)
+            name = unit.name if start != TOP_LEVEL else ""
+            entry = Entry(path, start, name, subclass=subclass, after=after)
+            root = self._roots[key] = Root(entry, unit if start != TOP_LEVEL else None, level)
+            root.family = family if subclass else None
         entry = root.entry
         if not entry.is_program:
             wider = tuple(sorted({*entry.towards, *towards}))
@@ -118,11 +147,30 @@ class Planner:
             root.is_stale |= root.entry != entry
         return root
 
+    def _family_of(self, root: Root) -> Family | None:
+        cls = self._survey.class_of(root.unit) if root.unit and root.unit.owner else None
+        if cls is not None and cls not in self._families:
+            self._families[cls] = Family(self._survey, cls)
+        return root.family or (self._families[cls] if cls else None)
+
+    def _add_siblings(self, root: Root) -> None:
+        result = root.result
+        if root.unit and (result.leaves_own_model_in_eval or result.relies_on_constructor):
+            family = self._family_of(root)
+            for method, after in sequels(self._survey, family, root.unit, result) if family else ():
+                towards = (root.unit.chunk.name,)
+                self._add(
+                    method, True, root.level + 1, towards, family, after
+                ).is_only_for_low = False
+
     def _add_callers(self) -> bool:
         """Adds the callers that may change a function's findings. False if none is new."""
         roots = [self._roots[key] for key in sorted(self._roots)]
         reachers = reachers_of([root for root in roots if root.counts_as_caller])
         survey = self._survey
+        for root in roots:
+            if root.counts_as_caller and not root.level:
+                self._add_siblings(root)
         unasked = [
             (r, r.unit) for r in roots if r.unit and r.callers is None and r.counts_as_caller
         ]
@@ -140,8 +188,9 @@ class Planner:
             follows_modes = root.result.switches_given_model or any(
                 observation.hinge is Hinge.MODE for observation in root.result.observations
             )
+            family = self._family_of(root) if follows_modes else None
             root.callers = [
-                self._add(caller, follows_modes, root.level + 1, towards)
+                self._add(caller, follows_modes, root.level + 1, towards, family)
                 for caller in callers[:_MOST_CALLERS]
             ]
             for caller in root.callers:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 
-from detlint.base.finding import Finding, Fix, Place, Related
+from detlint.base.finding import BlindSpot, Finding, Fix, Place, Related
+from detlint.checks.blind_spots import Lapse
 from detlint.checks.check import Fault
 from detlint.facts.spans import Span
 from detlint.index.project import Project
@@ -15,9 +17,7 @@ _LONGEST = 60
 
 
 def as_finding(project: Project, code: str, fault: Fault) -> Finding:
-    def fill(text: str) -> str:
-        return _QUOTATION.sub(lambda quotation: _code_for(project, quotation), text)
-
+    fill = partial(_filled, project)
     span, cure = fault.span, fault.cure
     related: dict[object, Related] = {}
     for where, message in fault.steps:
@@ -36,6 +36,15 @@ def as_finding(project: Project, code: str, fault: Fault) -> Finding:
         fault.row,
         cure and Fix(cure.kind, place_of(project, cure.span), fill(cure.text), cure.old),
     )
+
+
+def as_blind_spot(project: Project, lapse: Lapse) -> BlindSpot:
+    message, advice = _filled(project, lapse.message), _filled(project, lapse.help)
+    return BlindSpot(place_of(project, lapse.span), lapse.kind, message, advice)
+
+
+def _filled(project: Project, text: str) -> str:
+    return _QUOTATION.sub(lambda quotation: _code_for(project, quotation), text)
 
 
 def place_of(project: Project, span: Span) -> Place:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from detlint.base.finding import Finding, Place
+from detlint.base.finding import BlindSpot, Finding, Place
 from detlint.checks.check import Hinge, Standing
 from detlint.checks.unreadable_file import unreadable
 
@@ -54,16 +54,22 @@ class Program(NamedTuple):
     path: str
     setup: Setup
     findings: list[Finding]
+    blind_spots: list[BlindSpot]
 
 
 @dataclass
 class EntryResult:
     observations: list[Observation] = field(default_factory=list)
     reached: dict[str, int] = field(default_factory=dict)
-    # The files that it depends on.
+    blind_spots: list[BlindSpot] = field(default_factory=list)
+    # The files that it depends on, and the registries whose registrants it asked for.
     files: list[str] = field(default_factory=list)
+    registries: list[str] = field(default_factory=list)
     # It leaves a caller's model in another mode, so its callers are worth a look.
     switches_given_model: bool = False
+    # For a method: its siblings start from the mode that it leaves, or can undo what it needs.
+    leaves_own_model_in_eval: bool = False
+    relies_on_constructor: bool = False
     # For a program: whether it turns deterministic mode on.
     is_deterministic: bool = False
     # For a program: its seeds and switches.

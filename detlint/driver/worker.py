@@ -87,7 +87,7 @@ def _index(setting: Setting, path: str, triggers: Triggers) -> FileIndex:
 
 
 def _analyse(project: Project, entry: Entry) -> EntryResult:
-    project.used = {entry.path}
+    project.used, project.used_registries = {entry.path}, set()
     try:
         result = analyse_entry(project, entry)
     except BaseException as error:
@@ -95,7 +95,7 @@ def _analyse(project: Project, entry: Entry) -> EntryResult:
             error.reason if isinstance(error, UnreadableSourceError) else _internal_error(error)
         )
         result = EntryResult([unanalysed(entry.path, reason)])
-    result.files = sorted(project.used)
+    result.files, result.registries = sorted(project.used), sorted(project.used_registries)
     if gc.get_count()[0] > _OBJECTS_BETWEEN_COLLECTIONS:
         gc.collect(0)
     return result

@@ -41,6 +41,14 @@ class LeftInEval(NamedTuple):
     """The entry leaves a caller's model in eval mode, as a validation pass may."""
 
 
+class OwnModelLeftInEval(NamedTuple):
+    """The entry is a method that runs a model of its object, and leaves it in eval mode."""
+
+
+class ReliesOnConstructor(NamedTuple):
+    """The entry is a method that predicts in the eval mode that its object was built in."""
+
+
 class DeterminismRequested(NamedTuple):
     """The entry turns deterministic mode on."""
 

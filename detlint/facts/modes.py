@@ -68,6 +68,8 @@ class ModelFacts(NamedTuple):
     number: int
     built_at: Span | None
     loaded_at: Span | None
+    # The line of a configuration that names its class.
+    named_at: Span | None
     # It is of a class of the project's, and derives from no library's model.
     is_projects_own: bool
     is_copy: bool
@@ -82,6 +84,8 @@ class LayerFacts(NamedTuple):
 
     number: int
     built_at: Span | None
+    # The line of a configuration that gives its rate.
+    rate_at: Span | None
     # Empty for a part whose layers the source does not show.
     description: str
     is_certain: bool
@@ -111,6 +115,10 @@ class ModeFacts(NamedTuple):
     is_presumed: bool
     # A library set it in order to run a validation pass of its own.
     is_for_validation: bool
+    # A library's loader has left the model in it.
+    is_as_loaded: bool
+    # Another method of the entry's object set it, in an earlier call.
+    is_left_by_sibling: bool
     thaw: Thaw | None
 
 
@@ -127,6 +135,8 @@ class Way(NamedTuple):
     # It takes a training flag that is true, or an option that chooses the mode.
     needs_training_flag: bool
     is_optional: bool
+    # For the mode of a loader: an optimizer holds the layer, and nothing may have frozen it.
+    is_fine_tuned: bool
 
 
 class Fate(NamedTuple):
@@ -158,6 +168,12 @@ class ModelCalled(NamedTuple):
     ways: tuple[Way, ...]
     fate: Fate
     is_export: bool
+    # For a model of unknown class: the method that is taken to run it.
+    method: str
+    # A trainer makes the call, and steps the optimizer.
+    is_driven: bool
+    # A function further out on the stack takes a step, and none of them asks for gradients.
+    is_stepped_by_caller: bool
     # Made by another module's `forward`, which is how models use their parts.
     is_nested: bool
     # In a loop that gives it the same input every time.

@@ -31,6 +31,8 @@ class Guards(NamedTuple):
     ask_to_repeat: bool
     # An option has given up repeatable runs.
     give_up: bool
+    # Such an option is not known to be given in a usual run.
+    may_be_unmet: bool
     # The last of them only asks whether there is a GPU.
     ask_for_gpu: bool
 
@@ -73,6 +75,8 @@ class SwitchChanged(NamedTuple):
     # Its value is not written in the source, but comes from an option.
     is_computed: bool
     is_scoped: bool
+    # The line of a configuration that gives its value.
+    setting: Span | None
     is_in_tests: bool
     is_in_seeding_function: bool
 

@@ -22,6 +22,10 @@ class Entry(NamedTuple):
     follows_modes: bool = False
     # Functions and classes that it is analysed in order to reach, by name.
     towards: tuple[str, ...] = ()
+    # For a method: the file and name of the subclass whose object it is called on, if any.
+    subclass: tuple[str, ...] = ()
+    # The object's other methods, which may have been called before.
+    after: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from detlint.index.registrants import Registrant
 from detlint.syntax.outline import Chunk
 from detlint.triggers.interest import Interest
 
@@ -26,7 +27,11 @@ class FileIndex:
     renamed: dict[str, str] = field(default_factory=dict)
     # Relative folders that it adds to `sys.path`.
     search_paths: list[str] = field(default_factory=list)
+    # Top-level code that may register something, with a name by which the registry may go.
+    registrants: list[tuple[str, Registrant]] = field(default_factory=list)
     has_main_guard: bool = False
+    # It builds an application whose handlers a server calls.
+    serves: bool = False
     does_work: bool = False
 
     def units(self) -> Iterator[tuple[str, Chunk]]:

@@ -11,6 +11,7 @@ from detlint.catalog import Catalog
 from detlint.index.file_index import FileIndex
 from detlint.index.imports import Import, add_original_names, imports_in
 from detlint.index.layout import in_test_location
+from detlint.index.registrants import registrants_in
 from detlint.syntax import limits
 from detlint.syntax.outline import Outliner
 from detlint.syntax.parsing import check_syntax
@@ -64,6 +65,7 @@ def index_file(path: str, data: bytes, triggers: Triggers) -> FileIndex:
     for code in codes:
         if code.chunk.kind == "code":
             _note_top_level(index, code, triggers)
+    index.registrants = list(dict.fromkeys(registrants_in(path, codes)))
     index.seeds = triggers.seeds_in(codes)
     return index
 
@@ -140,6 +142,7 @@ def _note_top_level(index: FileIndex, code: Code, triggers: Triggers) -> None:
     if "__name__" in code.words and _GUARD.match(code.plain):
         index.has_main_guard = True
         return
+    index.serves |= triggers.builds_an_app(code)
     # Definitions under `if` or `try` do no work, whatever their bodies hold.
     if "def" in code.words or "class" in code.words:
         return

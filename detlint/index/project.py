@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 from detlint.base.cache import Cache, Row
 from detlint.base.errors import UnreadableSourceError
 from detlint.base.serial import decode, encode
+from detlint.configs.launchers import Exported
+from detlint.configs.shelf import Shelf
 from detlint.index.file_index import FileIndex
 from detlint.index.layout import Layout, stem_of
+from detlint.index.registrants import Registrant
 from detlint.index.setting import Setting
 from detlint.syntax import ir
 from detlint.syntax.masking import mask
@@ -110,8 +114,20 @@ class SourceFile:
         return summary
 
 
+class Links(NamedTuple):
+    """What ties a project's files together, apart from the names that they import."""
+
+    import_effects: Mapping[str, list[str]]
+    search_paths: list[tuple[str, str]]
+    environments: Mapping[str, list[Exported]]
+    registrants: Mapping[str, list[Registrant]]
+
+
 class Project:
-    """`indexes` holds each file's encoded index, which is decoded when the file is first used."""
+    """`indexes` holds each file's encoded index, which is decoded when the file is first used.
+
+    `digests` covers the configuration and launch files too.
+    """
 
     def __init__(
         self,
@@ -119,20 +135,21 @@ class Project:
         triggers: Triggers,
         digests: Mapping[str, str],
         indexes: Mapping[str, str],
-        import_effects: Mapping[str, list[str]],
-        search_paths: list[tuple[str, str]],
+        links: Links,
     ) -> None:
         self.setting = setting
         self.digests = digests
-        self.import_effects = import_effects
+        self.links = links
         self.catalog = triggers.catalog
         self.triggers = triggers
         self.torch_version = setting.torch_version or self.catalog.newest_torch
-        self.layout = Layout(indexes, setting.root.name, self.catalog.libraries, search_paths)
+        self.layout = Layout(indexes, setting.root.name, self.catalog.libraries, links.search_paths)
+        self.shelf = Shelf(digests, lambda path: self.file(path).text.code)
         self.cache = Cache(setting.cache_file, read_only=True)
         self.new_rows: list[Row] = []
         # The files that the entry being analysed has looked at.
         self.used: set[str] = set()
+        self.used_registries: set[str] = set()
         self.loaded_characters = 0
         self._indexes = indexes
         self._files: dict[str, SourceFile] = {}
@@ -140,8 +157,14 @@ class Project:
     def file(self, path: str) -> SourceFile:
         self.used.add(path)
         if path not in self._files:
-            self._files[path] = SourceFile(self, path, decode(FileIndex, self._indexes[path]))
+            encoded = self._indexes.get(path)
+            index = FileIndex() if encoded is None else decode(FileIndex, encoded)
+            self._files[path] = SourceFile(self, path, index)
         return self._files[path]
+
+    def registrants(self, name: str) -> list[Registrant]:
+        self.used_registries.add(name)
+        return self.links.registrants.get(name, [])
 
     def module_file(self, stem: str) -> SourceFile | None:
         path = self.layout.files.get(stem)

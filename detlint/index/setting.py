@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from detlint.base.errors import UnreadableSourceError
+from detlint.base.errors import TooLargeError, UnreadableSourceError
+from detlint.source.context import LARGEST_BYTES, is_configuration, is_launcher
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,9 @@ class Setting:
         if path in self.overlay:
             return self.overlay[path]
         try:
+            if is_configuration(path) or is_launcher(path):
+                if (self.root / path).stat().st_size > LARGEST_BYTES:
+                    raise TooLargeError(f"it has more than {LARGEST_BYTES:,} bytes")
             return (self.root / path).read_bytes()
         except OSError as error:
             if error.errno == errno.ENOMEM:

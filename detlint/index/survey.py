@@ -11,6 +11,7 @@ from detlint.catalog import Catalog
 from detlint.index.entries import TOP_LEVEL
 from detlint.index.file_index import FileIndex
 from detlint.index.layout import Layout, in_test_location
+from detlint.index.registrants import Registrant
 from detlint.syntax.outline import Chunk, spellings_of
 
 # Python and torch call these without naming them, so their callers are their class's users.
@@ -109,6 +110,26 @@ class Survey:
                 effects.setdefault(importer, []).append(path)
         return effects
 
+    def registrants(self) -> dict[str, list[Registrant]]:
+        """The code that may fill a registry, by a name that the registry may go by."""
+        found: dict[str, list[Registrant]] = {}
+        for index in self.indexes.values():
+            for name, registrant in index.registrants:
+                found.setdefault(name, []).append(registrant)
+        for hook in self._definitions.get("__init_subclass__", ()):
+            if base := self.class_of(hook):
+                heirs = (Registrant(one.path, one.name) for one in self.subclasses(base))
+                found.setdefault(base.name, []).extend(heirs)
+        return found
+
+    def subclasses(self, cls: Unit) -> list[Unit]:
+        """The classes whose headers name it, or one of those, nearest first."""
+        found = [cls]
+        for base in found:
+            heirs = (one for one in self.users(base.chunk.name, base.path) if one not in found)
+            found += [one for one in heirs if one.chunk.kind == "class"]
+        return found[1:]
+
     @cached_property
     def programs(self) -> list[str]:
         """The scripts and notebooks that use a framework, themselves or through the project."""
@@ -118,7 +139,7 @@ class Survey:
 
     def _is_script(self, path: str) -> bool:
         index = self.indexes[path]
-        if path.endswith(".ipynb") or index.has_main_guard:
+        if path.endswith(".ipynb") or index.has_main_guard or index.serves:
             return True
         top_level = [chunk for chunk in index.chunks if chunk.kind == "code"]
         has_only_code = all(chunk.kind in ("code", "import") for chunk in index.chunks)
@@ -211,6 +232,16 @@ class Survey:
     def class_of(self, unit: Unit) -> Unit | None:
         classes = (c for c in self._definitions.get(unit.owner, ()) if c.path == unit.path)
         return next((c for c in classes if c.chunk.start < unit.chunk.start < c.chunk.end), None)
+
+    def bases(self, cls: Unit) -> list[Unit]:
+        """The project's classes that its header may name."""
+        words = sorted(word.removesuffix("(") for word in cls.chunk.words)
+        named = (one for word in words for one in self.definitions_of(word) if one != cls)
+        classes = [one for one in named if one.chunk.kind == "class"]
+        return [one for one in classes if one.path in self.closure(cls.path)]
+
+    def definitions_of(self, name: str) -> list[Unit]:
+        return self._definitions.get(name, [])
 
     def callers(self, unit: Unit) -> list[Unit]:
         """The code that may call a function, judged by names."""

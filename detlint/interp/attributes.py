@@ -39,6 +39,8 @@ def read(run: Run, value: Value, name: str, site: Site) -> Value:
         found = names.package_member(run, value, name)
     elif isinstance(value, Class):
         found = _class_attribute(run, value, name)
+    elif isinstance(value, Function) and name == "__name__":
+        found = Const(value.name)
     elif isinstance(value, Super):
         found = _super_attribute(run, value, name, site)
     if found is not None:
@@ -48,7 +50,7 @@ def read(run: Run, value: Value, name: str, site: Site) -> Value:
 
 
 def _class_attribute(run: Run, cls: Class, name: str) -> Value | None:
-    if name == "__name__":
+    if name in ("__name__", "__qualname__"):
         return Const(cls.name)
     found = definitions.find_member(run, cls, name)
     if isinstance(found, Function) and found.kind == "classmethod":
@@ -58,7 +60,7 @@ def _class_attribute(run: Run, cls: Class, name: str) -> Value | None:
     inherited = _inherited(run, cls.library_bases, name, None)
     if isinstance(inherited, External) and "loads-weights" in run.catalog.roles(inherited.name):
         return Partial(cls, Arguments(more_keywords=Unknown()), ignores_arguments=True)
-    return inherited
+    return inherited or run.events.inherited(cls, name)
 
 
 def _inherited(run: Run, bases: list[str], name: str, receiver: Value | None) -> Value | None:
@@ -77,7 +79,7 @@ def _super_attribute(run: Run, value: Super, name: str, site: Site) -> Value | N
     if found is not None:
         return _bound(run, found, receiver, site)
     if not isinstance(receiver, Instance):
-        return None
+        return run.events.inherited(cls, name)
     if name == "__init__":
         bases = sorted(cls.library_bases, key=lambda base: "module" not in run.catalog.roles(base))
         return External(f"{bases[0] if bases else 'builtins.object'}.__init__", receiver)

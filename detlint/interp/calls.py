@@ -10,6 +10,7 @@ from detlint.interp import (
     library,
     managers,
     opaque,
+    texts,
 )
 from detlint.interp.primitives import call_unseen, on_each_object
 from detlint.interp.run import Run
@@ -27,8 +28,6 @@ from detlint.state.values import (
     Value,
     derived,
 )
-
-_TEXT_METHODS = frozenset({"lower", "upper", "strip", "startswith", "endswith", "capitalize"})
 
 
 def call(run: Run, callee: Value, arguments: Arguments, site: Site) -> Value:
@@ -72,18 +71,11 @@ def call_method(run: Run, receiver: Value, name: str, arguments: Arguments, site
     if isinstance(receiver, Collection):
         return containers.call_method(run, receiver, name, arguments, site)
     if isinstance(receiver, Const):
-        return _call_text_method(receiver, name, arguments)
+        kind = "plain" if isinstance(receiver.value, str) else None
+        return texts.call_method(receiver, name, arguments) or derived(
+            arguments.values(), kind=kind
+        )
     return call(run, attributes.read(run, receiver, name, site), arguments, site)
-
-
-def _call_text_method(receiver: Const, name: str, arguments: Arguments) -> Value:
-    given = [value.value for value in arguments.values() if isinstance(value, Const)]
-    if name in _TEXT_METHODS and len(given) == len(arguments.values()):
-        try:
-            return Const(getattr(str, name)(receiver.value, *given))
-        except TypeError:
-            pass
-    return derived(arguments.values(), kind="plain" if isinstance(receiver.value, str) else None)
 
 
 def _declared_name(run: Run, callee: Function | Class) -> str | None:

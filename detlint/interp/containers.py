@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from detlint.interp import sections
 from detlint.interp.primitives import child_of
 from detlint.interp.run import Run
 from detlint.interp.truth import compare, identity, truth_of
@@ -55,6 +56,15 @@ def held_by(run: Run, value: Value) -> Collection | None:
     return value if isinstance(value, Collection) else None
 
 
+def as_dict(run: Run, section: Value) -> Collection | None:
+    """A copy of a mapping in a configuration."""
+    entries = sections.entries(run, section)
+    if entries is None:
+        return None
+    keys: list[Value] = [Const(key) for key in entries]
+    return collection(run, "dict", list(entries.values()), keys, exact=False)
+
+
 def items_of(run: Run, value: Value) -> Items:
     """What iterating over a value gives. An inexact result is never empty."""
     value = settled(value, run.assumed)
@@ -66,6 +76,8 @@ def items_of(run: Run, value: Value) -> Items:
         items = held.items
         values = list(items.keys if held.kind == "dict" else items.values)
         return Items(tuple(values or ([] if items.exact else [Unknown()])), (), items.exact)
+    if isinstance(value, Unknown) and (configured := sections.elements(run, value)):
+        return Items(tuple(configured), (), False)
     return Items((element_of(run, value) if isinstance(value, Unknown) else Unknown(),), (), False)
 
 
@@ -141,7 +153,7 @@ def put(run: Run, target: Collection, key: Value, value: Value) -> None:
 
 def update(run: Run, target: Collection, source: Value) -> None:
     """`dict.update`."""
-    held = held_by(run, source)
+    held = held_by(run, source) or as_dict(run, source)
     if held is None:
         put(run, target, Unknown(), items_of(run, source).values[0] if source is not NONE else NONE)
         return
@@ -181,6 +193,8 @@ def concatenate(run: Run, operator: str, left: Value, right: Value) -> Value:
 def unknown_item(run: Run, value: Unknown, index: Value, label: str | None = None) -> Value:
     if value.kind in ("tensor", "array"):
         return part_of(value)
+    if value.section is not None and isinstance(index, Const):
+        return sections.item(run, value, index.value)
     every = element_of(run, value)
     if not isinstance(index, Const) or not isinstance(every, Unknown):
         return every
@@ -245,7 +259,7 @@ def _call_dict_method(
         forget_size(run, held)
         return derived([held])
     default = given[1] if len(given) > 1 else NONE
-    found = value_for_key(run, items, given[0], site)
+    found = run.events.look_up(held, given[0]) or value_for_key(run, held.items, given[0], site)
     if found is None:
         label = str(constant(given[0], ""))
         unknown = Unknown(label=label, from_caller=True, is_given=True, default=default)

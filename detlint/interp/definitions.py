@@ -51,6 +51,8 @@ def define_function(run: Run, node: ir.FunctionDef) -> Value:
 def _decorate(run: Run, function: Value, node: ir.Expr) -> Value:
     """A decorator that cannot change a mode or a switch is taken to leave the function as it is."""
     head = run.evaluate(node.function if isinstance(node, ir.Call) else node)
+    if isinstance(function, Function):
+        run.events.decorated(function, head, node)
     if isinstance(head, External):
         roles = run.catalog.roles(head.name)
         if isinstance(function, Function) and roles & {"method-kind", "context-manager"}:

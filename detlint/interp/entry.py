@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from posixpath import dirname, join
 
 from detlint.index.entries import TOP_LEVEL
 from detlint.interp import definitions, functions, instances, names
 from detlint.interp.primitives import unknown_arguments
 from detlint.interp.run import Run
+from detlint.state.formulas import Atom
 from detlint.state.objects import Class, Frame, Function, Instance
 from detlint.state.sites import Site
 from detlint.state.values import NONE, Value
@@ -21,9 +23,11 @@ def run_entry(run: Run) -> None:
     scope = names.module_scope(run, run.project.file(run.entry.path))
     # The scope stays on the stack, since domains may still run code to work their facts out.
     run.stack.append(scope)
+    run.events.starting()
     result: Value = NONE
     if run.entry.start == TOP_LEVEL:
         _run_top_level(run, scope)
+        run.events.ending()
     else:
         _run_imports(run)
         result = _run_function(run, scope, scope.members)
@@ -59,7 +63,7 @@ def _run_imports(run: Run) -> None:
     folders = [dirname(run.entry.path)]
     while folders[0]:
         folders.insert(0, dirname(folders[0]))
-    if run.project.import_effects:
+    if run.project.links.import_effects:
         for folder in folders:
             for stem in (join(folder, "conftest"), folder):
                 path = run.project.layout.files.get(stem)
@@ -79,7 +83,17 @@ def _run_function(run: Run, scope: Frame, chunks: list[Chunk]) -> Value:
     value = scope.cells.get(chunk.name)
     if isinstance(value, Class):
         return _run_function(run, value.scope, chunk.members)
-    return _call_on_its_own(run, value, scope.cls) if isinstance(value, Function) else NONE
+    if not isinstance(value, Function):
+        return NONE
+    return _call_on_its_own(run, value, _subclass(run) or scope.cls)
+
+
+def _subclass(run: Run) -> Class | None:
+    if not run.entry.subclass:
+        return None
+    path, name = run.entry.subclass
+    cls = names.member(run, names.module_scope(run, run.project.file(path)), name)
+    return cls if isinstance(cls, Class) else None
 
 
 def _call_on_its_own(run: Run, function: Function, cls: Class | None) -> Value:
@@ -99,12 +113,21 @@ def _call_on_its_own(run: Run, function: Function, cls: Class | None) -> Value:
 
 
 def _prepare(run: Run, receiver: Instance, cls: Class, method: Function) -> None:
-    """Does what a framework does before it calls a method."""
+    """Does what a framework or a user may do before it calls a method."""
     run.events.preparing(receiver, method)
+
+    def call(name: str) -> Value:
+        earlier = definitions.find_member(run, cls, name)
+        if isinstance(earlier, Function) and name != method.name:
+            functions.invoke(run, replace(earlier, receiver=receiver), unknown_arguments(), None)
+        return NONE
+
     for name in _SET_UP_METHODS if run.is_test else ():
-        set_up = definitions.find_member(run, cls, name)
-        if isinstance(set_up, Function) and name != method.name:
-            functions.invoke(run, replace(set_up, receiver=receiver), unknown_arguments(), None)
+        call(name)
+    for name in run.entry.after if receiver is run.subject else ():
+        steps = run.steps_left
+        run.branch(Atom(), partial(call, name), lambda: NONE)
+        run.steps_left = steps
 
 
 def _run_unused(run: Run) -> None:

@@ -10,7 +10,7 @@ from detlint.interp.library_call import LibraryCall
 from detlint.state.formulas import Truth
 from detlint.state.objects import Class, Frame, Function, Instance
 from detlint.state.sites import Site
-from detlint.state.values import Arguments, External, Holder, Unknown, Value
+from detlint.state.values import Arguments, Collection, External, Holder, Unknown, Value
 from detlint.syntax import ir
 
 
@@ -47,6 +47,9 @@ class Events:
     def is_active_decorator(self, name: str) -> bool | None:
         """True if a library's decorator changes what its function does."""
 
+    def decorated(self, function: Function, head: Value, node: ir.Expr) -> None:
+        """A function is about to get the decorator `node`, which is `head` or a call of it."""
+
     # Other calls.
 
     def call_object(self, callee: Value, arguments: Arguments, site: Site) -> Value | None:
@@ -80,10 +83,16 @@ class Events:
     def annotated(self, value: Unknown, name: str) -> None:
         """An unknown value is annotated with a library's class."""
 
+    def declared_as(self, value: Unknown, cls: Class) -> None:
+        """An unknown value is annotated with a class of the project."""
+
     # Classes and objects.
 
     def inheriting(self, cls: Class, base: str) -> bool | None:
         """A class derives from a library's. True if that base does nothing out of sight."""
+
+    def inherited(self, cls: Class, name: str) -> Value | None:
+        """A class method that a class takes from a library's base."""
 
     def defined_class(self, cls: Class) -> None:
         """A `class` statement has run."""
@@ -123,6 +132,15 @@ class Events:
     def item(self, owner: Unknown, index: Value, site: Site) -> Value | None:
         """The value of `owner[index]`."""
 
+    def member(self, owner: Value, name: Value, site: Site) -> Value | None:
+        """The value of `getattr(owner, name)`, for a name that is no constant."""
+
+    def look_up(self, table: Collection, key: Value) -> Value | None:
+        """The value for a key in a dict, if its items do not show it."""
+
+    def assigned_variable(self, scope: Frame, name: str, value: Value) -> None:
+        """A module or a class has assigned a variable."""
+
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
         """`owner.key` or `owner[key]` has been read."""
 
@@ -145,6 +163,9 @@ class Events:
 
     def operated(self, operator: str, operands: list[Value], site: Site, result: Value) -> None:
         """A binary operator or a comparison has been applied."""
+
+    def formatted(self, parts: list[Value], result: Value) -> None:
+        """An f-string has joined some values, not all of them constants."""
 
     def evaluated(self, node: ir.Expr, result: Value) -> None:
         """An expression of one of the kinds in `expressions` has been evaluated."""
@@ -180,6 +201,9 @@ class Events:
 
     # The entry.
 
+    def starting(self) -> None:
+        """Nothing of the entry has run yet."""
+
     def preparing(self, receiver: Instance, method: Function) -> None:
         """A method is about to be called on its own, as a framework would call it."""
 
@@ -188,6 +212,9 @@ class Events:
 
     def returning(self, result: Value) -> None:
         """A function that was called on its own hands its result to an unknown caller."""
+
+    def ending(self) -> None:
+        """A program's top level has run. What it has set up to run later can run now."""
 
     def finished(self, result: Value) -> None:
         """The entry's own code has ended, with this result."""

@@ -13,7 +13,9 @@ from detlint.interp import (
     definitions,
     loops,
     names,
+    sections,
     subscripts,
+    texts,
 )
 from detlint.interp.primitives import computed
 from detlint.interp.run import Run
@@ -45,7 +47,6 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
 }
 # Folding stops here, so that no source can make the analysis build a huge constant.
 _LARGEST_NUMBER = 10**12
-_LONGEST_TEXT = 1_000
 
 
 def evaluate(run: Run, node: ir.Expr) -> Value:
@@ -69,7 +70,7 @@ def arguments_of(run: Run, node: ir.Call) -> Arguments:
         if argument.keyword:
             arguments.keywords[argument.keyword] = value
         elif argument.star == "**":
-            _spread_keywords(arguments, value)
+            _spread_keywords(run, arguments, value)
         elif argument.star or arguments.more_positional is not None:
             items = containers.items_of(run, value) if argument.star else Items((value,))
             if items.exact and arguments.more_positional is None:
@@ -83,7 +84,11 @@ def arguments_of(run: Run, node: ir.Call) -> Arguments:
     return arguments
 
 
-def _spread_keywords(arguments: Arguments, value: Value) -> None:
+def _spread_keywords(run: Run, arguments: Arguments, value: Value) -> None:
+    if isinstance(value, Unknown) and (settings := sections.entries(run, value)) is not None:
+        arguments.keywords.update(settings)
+        if not value.is_edited:
+            return
     if isinstance(value, Collection) and value.kind == "dict":
         pairs = list(zip(value.items.keys, value.items.values, strict=False))
         named = {key.value: item for key, item in pairs if isinstance(key, Const)}
@@ -111,7 +116,9 @@ def _format(run: Run, node: ir.Format) -> Value:
     parts = [evaluate(run, part) for part in node.parts]
     if all(isinstance(part, Const) for part in parts):
         return _bounded("".join(str(constant(part)) for part in parts))
-    return derived(parts, kind="plain")
+    result = texts.apply(lambda *pieces: "".join(map(str, pieces)), parts)
+    run.events.formatted(parts, result := result or derived(parts, kind="plain"))
+    return result
 
 
 def _sequence(run: Run, node: ir.Sequence) -> Value:
@@ -171,6 +178,8 @@ def _calculate(run: Run, name: str, left: Value, right: Value, site: Site) -> Va
         return _fold(name, left.value, right.value)
     if isinstance(left, Collection) or isinstance(right, Collection):
         return containers.concatenate(run, name, left, right)
+    if name == "Add" and (text := texts.apply(str.__add__, [left, right])):
+        return text
     result = computed(run, name, [left, right], site)
     is_zero = name == "Multiply" and 0 in (constant(left), constant(right))
     return Const(0) if is_zero and not result.sources and result.kind != "tensor" else result
@@ -186,7 +195,11 @@ def _fold(name: str, left: Any, right: Any) -> Value:
 
 
 def _bounded(value: str | float) -> Value:
-    fits = len(value) <= _LONGEST_TEXT if isinstance(value, str) else abs(value) <= _LARGEST_NUMBER
+    fits = (
+        len(value) <= texts.LONGEST_TEXT
+        if isinstance(value, str)
+        else abs(value) <= _LARGEST_NUMBER
+    )
     return Const(value) if fits else Unknown(kind="plain")
 
 

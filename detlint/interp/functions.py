@@ -41,11 +41,13 @@ def invoke(
         inner = replace(function, surrounded_by=function.surrounded_by[1:])
         call = partial(invoke, run, inner, arguments, site, is_forward)
         return managers.call_within(run, function.surrounded_by[0], call)
+    if function.supplied is not None and not arguments.positional:
+        arguments = _with_supplied(arguments, function.supplied)
     given = arguments
     if function.receiver is not None:
         arguments = arguments.with_positional([function.receiver, *arguments.positional])
     node = definitions.definition_of(function)
-    if node is None or (site is not None and not _has_room(run, function)):
+    if node is None or (site is not None and not _has_room(run, function, site)):
         run.custody.hand_over([function])
         return call_unseen(run, function.name, arguments, site)
     receiver = arguments.positional[0] if arguments.positional else None
@@ -87,8 +89,16 @@ def invoke(
     return result
 
 
-def _has_room(run: Run, function: Function) -> bool:
-    if run.steps_left < 0 or len(run.stack) > _DEEPEST:
+def _with_supplied(given: Arguments, supplied: Arguments) -> Arguments:
+    keywords, more = (
+        supplied.keywords | given.keywords,
+        given.more_keywords or supplied.more_keywords,
+    )
+    return replace(given, positional=supplied.positional, keywords=keywords, more_keywords=more)
+
+
+def _has_room(run: Run, function: Function, site: Site) -> bool:
+    if not run.has_steps_for(site) or len(run.stack) > _DEEPEST:
         return False
     # One function may serve nested modules, but recursion on one object adds nothing.
     active = [f for f in run.stack if f.function and f.function.node is function.node]

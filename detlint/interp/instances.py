@@ -28,7 +28,7 @@ WRAPPED = "<wrapped>"
 
 
 def construct(run: Run, cls: Class, arguments: Arguments, site: Site) -> Value:
-    if run.steps_left < 0 or definitions.find_member(run, cls, "__new__") is not None:
+    if not run.has_steps_for(site) or definitions.find_member(run, cls, "__new__") is not None:
         return call_unseen(run, cls.name, arguments, site)
     instance = new_instance(run, cls, "", site, cls.is_module)
     if run.events.puts_off(cls, arguments):

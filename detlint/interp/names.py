@@ -179,7 +179,7 @@ def run_import(run: Run, node: ir.Import) -> None:
 
 def run_import_effects(run: Run, path: str) -> None:
     """Runs what importing a file does to switches and seeds, once."""
-    for acting in run.project.import_effects.get(path, ()):
+    for acting in run.project.links.import_effects.get(path, ()):
         if acting in run.imported:
             continue
         run.imported.add(acting)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from detlint.interp import containers, library, managers, subscripts
+from detlint.interp import containers, instances, library, managers, sections, subscripts, texts
 from detlint.interp.primitives import call_unseen, child_of
 from detlint.interp.run import Run
 from detlint.state.sites import Site
@@ -39,6 +39,10 @@ def call_unknown(run: Run, callee: Unknown, arguments: Arguments, site: Site) ->
 def call_unknown_method(
     run: Run, receiver: Unknown, name: str, arguments: Arguments, site: Site
 ) -> Value:
+    if receiver.settable and (text := texts.call_method(receiver, name, arguments)):
+        return text
+    if receiver.section and (result := _section_method(run, receiver, name, arguments, site)):
+        return result
     stored = receiver.cells.get(name)
     if stored is not None and getattr(stored, "owner", None) is not receiver:
         return run.call(stored, arguments, site)
@@ -55,6 +59,23 @@ def call_unknown_method(
     if (known := run.events.call_part(receiver, name, arguments, site)) is not None:
         return known
     return call_unknown(run, stored or child_of(run, receiver, name), arguments, site)
+
+
+def _section_method(
+    run: Run, section: Unknown, name: str, arguments: Arguments, site: Site
+) -> Value | None:
+    key = next(iter(arguments.positional), None)
+    if name in ("get", "pop") and isinstance(key, Const):
+        if name == "pop":
+            sections.remove(run, section, key.value)
+        return sections.item(run, section, key.value)
+    if name in ("copy", "clone", "to_dict"):
+        return instances.deep_copy(run, section, site)
+    if name in ("items", "keys", "values") and (copy := containers.as_dict(run, section)):
+        return containers.call_method(run, copy, name, arguments, site)
+    # Any other method may be one that merges further settings in.
+    section.is_edited |= bool(arguments.values()) and name != "get"
+    return None
 
 
 def _library_method(run: Run, receiver: Unknown, name: str, arguments: Arguments) -> str | None:

@@ -45,7 +45,7 @@ def bind_parameters(run: Run, frame: Frame, node: ir.FunctionDef, arguments: Arg
 
 def _omitted(run: Run, frame: Frame, parameter: ir.Parameter, more: Value | None) -> Value:
     if more is None and parameter.default is not None:
-        return _in_outer_scope(run, frame, parameter.default)
+        return in_outer_scope(run, frame, parameter.default)
     value = Unknown(label=parameter.name)
     if more is not None:
         value.sources, value.from_caller = sources_of([more]), comes_from_caller([more])
@@ -81,6 +81,8 @@ def apply_annotation(
     if isinstance(annotated, External):
         value.annotation = annotated.name
         run.events.annotated(value, annotated.name)
+    elif isinstance(annotated, Class):
+        run.events.declared_as(value, annotated)
 
 
 def _annotated_type(run: Run, frame: Frame, node: ir.Expr) -> Value | None:
@@ -96,10 +98,10 @@ def _annotated_type(run: Run, frame: Frame, node: ir.Expr) -> Value | None:
         node = ir.Name(node.start, node.end, first)
         for name in rest:
             node = ir.Attribute(node.start, node.end, node, name)
-    return _in_outer_scope(run, frame, node) if isinstance(node, ir.Name | ir.Attribute) else None
+    return in_outer_scope(run, frame, node) if isinstance(node, ir.Name | ir.Attribute) else None
 
 
-def _in_outer_scope(run: Run, frame: Frame, node: ir.Expr) -> Value:
+def in_outer_scope(run: Run, frame: Frame, node: ir.Expr) -> Value:
     if isinstance(node, ir.Constant):
         return Const(node.value)
     scope = frame.parent or frame

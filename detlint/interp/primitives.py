@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 
+from detlint.configs.sections import Section
+from detlint.configs.tree import OPEN, Node
 from detlint.interp.run import Run
 from detlint.state.objects import Class, Frame, Function, Instance
 from detlint.state.sites import Site
@@ -14,6 +17,7 @@ from detlint.state.values import (
     External,
     Gated,
     Holder,
+    Settable,
     Unknown,
     Value,
     cases,
@@ -53,9 +57,35 @@ def child_of(run: Run, owner: Holder, name: str, key: object = None) -> Unknown:
         child.sources, child.from_caller = owner.sources, owner.from_caller
         child.is_given, child.allocations = owner.is_given, owner.allocations
         child.trails = owner.trails
+        if owner.section is not None and key is None:
+            _configure(run, child, owner.section.part(name), owner.is_edited)
     run.events.took_part(child)
     owner.cells[key or name] = child
     return child
+
+
+def _configure(run: Run, value: Unknown, section: Section, is_edited: bool) -> None:
+    """A command line can set any value of a configuration, so none of them is a constant."""
+
+    def as_constant(node: Node) -> Const:
+        return Const(node.content, site=Site(run.project.file(node.path), node.start, node.end))
+
+    def given() -> list[Const]:
+        texts: dict[str, Node] = {}
+        for node in section.nodes():
+            if isinstance(node.content, str):
+                texts.setdefault(node.content, node)
+        return [as_constant(node) for node in texts.values()]
+
+    if (node := section.node) is None:
+        return
+    if isinstance(node.content, dict | list):
+        value.section, value.is_edited = section, is_edited
+        return
+    is_usual = node.content is not OPEN and section.is_settled and not is_edited
+    value.default = usual = as_constant(node) if is_usual else None
+    value.kind = "plain" if is_usual and node.content is not None else None
+    value.settable = Settable(usual, cache(given), is_configured=True)
 
 
 def new_instance(run: Run, cls: Class | None, maker: str, site: Site, is_module: bool) -> Instance:

@@ -25,6 +25,7 @@ from detlint.state.values import (
     constant,
     contents,
     derived,
+    leaves,
 )
 
 PythonFunction = Callable[[Run, Arguments, Site], Value]
@@ -151,7 +152,8 @@ def _convert(kind: type) -> PythonFunction:
         run.events.showing([value], site)
         dtype = None if kind is str else kind.__name__
         facts = {
-            name: getattr(value, name, None) for name in ("default", "is_given", "follows_mode")
+            name: getattr(value, name, None)
+            for name in ("default", "is_given", "follows_mode", "settable")
         }
         return derived(
             [value], kind="plain", dtype=dtype, label=getattr(value, "label", ""), **facts
@@ -182,6 +184,8 @@ def _is_instance(run: Run, value: Value, kind: Value) -> Truth:
     if isinstance(value, Const | Collection) and name.startswith("builtins."):
         own = value.kind if isinstance(value, Collection) else type(value.value).__name__
         return name[9:] == own or (own, name[9:]) == ("bool", "int")
+    if isinstance(value, Unknown) and value.section and name == "builtins.str":
+        return False
     if isinstance(value, Const | Collection) and isinstance(kind, Class):
         return False
     if isinstance(value, Instance):
@@ -199,13 +203,19 @@ def _is_instance(run: Run, value: Value, kind: Value) -> Truth:
 
 def _getattr(run: Run, arguments: Arguments, site: Site) -> Value:
     owner, name = _nth(arguments, 0), constant(_nth(arguments, 1))
+    if isinstance(owner, Gated) and all(isinstance(one, Package) for one in leaves(owner)):
+        rest = arguments.positional[1:]
+        return run.each(owner, lambda one: _getattr(run, Arguments([one, *rest]), site))
     if isinstance(name, str):
         if len(arguments.positional) > 2 and _has_attribute(run, owner, name) is False:
             return arguments.positional[2]
         return attributes.read(run, owner, name, site)
+    if not isinstance(owner, External):
+        run.custody.hand_over([owner])
+    if (chosen := run.events.member(owner, _nth(arguments, 1), site)) is not None:
+        return chosen
     if isinstance(owner, External):
         return library_attribute(run, owner, "<any>")
-    run.custody.hand_over([owner])
     if isinstance(owner, Instance) and not owner.is_module:
         # Code that reaches its models by name may switch any of them.
         instances.materialize(run, owner)

@@ -40,6 +40,9 @@ class Run(ABC):
         self.history = History()
         self.formulas = Formulas()
         self.assumed = Cells()
+        # How tests come out with the usual options and configuration, and by which value.
+        self.usual: dict[Formula, bool] = {}
+        self.usual_values: dict[Formula, Const] = {}
         # Process-wide settings, which `with` blocks and decorators may change for a while.
         self.switches = Cells()
         # Those that code which was put off must not take from the code that now needs it.
@@ -50,6 +53,8 @@ class Run(ABC):
         self.live = True
         self.steps_left = _BUDGETS[entry.is_program]
         self.was_cut_short = False
+        # The first call that the budget left no room for.
+        self.cut_short_at: Site | None = None
         self.loop_depth = 0
         self.selecting = 0
         self.visits: dict[Hashable, int] = {}
@@ -100,6 +105,11 @@ class Run(ABC):
         """The run's one object of a class. Quiet code writes to another, which is thrown away."""
         notes: T = self._notes.get(kind) or self._notes.setdefault(kind, kind())
         return notes
+
+    def has_steps_for(self, site: Site) -> bool:
+        if self.steps_left < 0 and not self.is_quiet and site.end > site.start:
+            self.cut_short_at = self.cut_short_at or site
+        return self.steps_left >= 0
 
     def setting(self, name: str) -> Value:
         """A switch that nothing has set is 0."""

@@ -37,6 +37,8 @@ def execute(run: Run, block: list[ir.Stmt]) -> None:
 def assign(run: Run, target: ir.Expr, value: Value, site: Site) -> None:
     if isinstance(target, ir.Name):
         names.bind(run, target.id, value)
+        if run.frame.function is None:
+            run.events.assigned_variable(run.frame, target.id, value)
     elif isinstance(target, ir.Attribute):
         owner = expressions.evaluate(run, target.value)
         run.events.assigning(owner, target, value, site)

@@ -49,7 +49,8 @@ def read_item(run: Run, value: Value, index: Value, site: Site) -> Value:
 def _known_item(run: Run, held: Collection, index: Value, site: Site) -> Value | None:
     items = held.items
     if held.kind == "dict":
-        return containers.value_for_key(run, items, index, site)
+        found = run.events.look_up(held, index)
+        return found or containers.value_for_key(run, held.items, index, site)
     if isinstance(index, Collection) and index.kind == "slice":
         bounds = [constant(bound, ...) for bound in index.items.values]
         if items.exact and len(bounds) == 3 and bounds[2] != 0:
@@ -70,6 +71,11 @@ def write_item(run: Run, owner: Value, index: Value, value: Value, site: Site) -
             run.events.storing_item(one, index, value, site)
         if (held := containers.held_by(run, one)) is not None:
             containers.put(run, held, index, value)
+        elif isinstance(one, Unknown) and one.section is not None:
+            one.is_edited |= not isinstance(index, Const)
+            if isinstance(index, Const):
+                containers.unknown_item(run, one, index)
+                run.write(one.cells, str(index.value), value)
         elif isinstance(one, Unknown):
             every = containers.element_of(run, one)
             if isinstance(index, Const) and isinstance(every, Unknown) and one.kind is None:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from typing import Any
 
 from detlint.interp.primitives import computed
 from detlint.interp.run import Run
-from detlint.state.formulas import Truth, decide
+from detlint.state.formulas import Formula, Truth, decide
 from detlint.state.objects import Class, Function, Instance
 from detlint.state.sites import Site
 from detlint.state.values import (
@@ -51,7 +52,9 @@ def truth_of(run: Run, value: Value) -> Truth:
         if value.truth is not None:
             return value.truth
         is_flag = bool(run.events.is_training_flag(value.label))
-        return value.is_module or run.formulas.atom(value, value.label, is_flag)
+        return value.is_module or _noted(
+            run, run.formulas.atom(value, value.label, is_flag), bool, value
+        )
     if isinstance(value, Collection):
         items = value.items
         return bool(items.values) if items.exact else run.formulas.atom(items)
@@ -115,7 +118,8 @@ def _comparison(run: Run, name: str, left: Value, right: Value) -> Truth:
             truth = run.formulas.choice(_comparison(run, "Equal", left, item), True, truth)
         return truth
     label = f"{_label(left)} {_label(right)}"
-    return run.formulas.atom((name, identity(left), identity(right)), label)
+    atom = run.formulas.atom((name, identity(left), identity(right)), label)
+    return _noted(run, atom, _COMPARISONS[name], left, right)
 
 
 def _equality(run: Run, left: Value, right: Value) -> Truth:
@@ -136,7 +140,19 @@ def _equality(run: Run, left: Value, right: Value) -> Truth:
             return False
     is_flag = isinstance(right.value, str) and bool(run.events.is_training_flag(right.value))
     label = f"{_label(left)} {_label(right)}"
-    return run.formulas.equals(identity(left), right.value, label, is_flag)
+    atom = run.formulas.equals(identity(left), right.value, label, is_flag)
+    return _noted(run, atom, operator.eq, left, right)
+
+
+def _noted(run: Run, atom: Formula, test: Callable[..., Any], *operands: Value) -> Formula:
+    """An open test, with a note of how it comes out if its settings have their usual values."""
+    usual = [o.settable.usual if isinstance(o, Unknown) and o.settable else o for o in operands]
+    known = [one for one in usual if isinstance(one, Const)]
+    if len(known) == len(operands):
+        with suppress(TypeError):
+            run.usual[atom] = bool(test(*(one.value for one in known)))
+            run.usual_values[atom] = min(known, key=operands.__contains__)
+    return atom
 
 
 def _label(value: Value) -> str:

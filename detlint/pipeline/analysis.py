@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from zlib import crc32
 
-from detlint.base.finding import Finding, Place, Related
+from detlint.base.finding import Analysis, BlindSpot, Finding, Place, Related
 from detlint.base.request import Request
 from detlint.pipeline.identity import UNREADABLE_FILE
 from detlint.pipeline.outcome import Outcome
@@ -25,10 +25,12 @@ _RUNS_DIVERGE = "DET901"
 def analyse(scope: Scope, *, include_low: bool) -> Outcome:
     """The selected, unsuppressed findings. With `include_low`, also those worth a test."""
     findings: list[Finding] = []
+    blind_spots: dict[Place, BlindSpot] = {}
     unread = 0
     for project in scope.innermost_first:
         request = request_for(scope, project, include_low=include_low)
-        found = find(scope, project, request)
+        found, spots = find(scope, project, request)
+        blind_spots = {spot.place: spot for spot in spots} | blind_spots
         if UNREADABLE_FILE not in project.settings.codes:
             # Or "no findings" would speak for files that nobody read.
             unread += sum(finding.code == UNREADABLE_FILE for finding in found)
@@ -36,7 +38,7 @@ def analyse(scope: Scope, *, include_low: bool) -> Outcome:
         findings += [f for f in unsuppressed(scope, found) if (f.place, f.code) not in sites]
         findings += unsuppressed(scope, _unused_suppressions(scope, project, request, found))
     wanted = [f for f in findings if is_shown(scope, f) or (include_low and not f.deliberate)]
-    return Outcome(wanted, unread=unread)
+    return Outcome(wanted, list(blind_spots.values()), unread=unread)
 
 
 def request_for(scope: Scope, project: Project, *, include_low: bool = False) -> Request:
@@ -48,6 +50,7 @@ def request_for(scope: Scope, project: Project, *, include_low: bool = False) ->
         root=project.root,
         files=project.files,
         named=project.named,
+        context=project.context,
         # Needed even if it is not shown: no suppression in an unread file is unused.
         codes=project.settings.codes | {UNREADABLE_FILE},
         include_low=include_low or options.min_confidence == "low",
@@ -60,13 +63,14 @@ def request_for(scope: Scope, project: Project, *, include_low: bool = False) ->
     )
 
 
-def find(scope: Scope, project: Project, request: Request) -> list[Finding]:
-    """The driver's findings, with paths that count from the scope's base."""
-    from detlint.driver.engine import find_faults
+def find(scope: Scope, project: Project, request: Request) -> Analysis:
+    """The driver's results, with paths that count from the scope's base."""
+    from detlint.driver.engine import examine
 
     prefix = scope.prefix(project)
-    findings = find_faults(request, scope.progress)
-    return [rebased(finding, prefix) for finding in findings] if prefix else findings
+    findings, spots = examine(request, scope.progress)
+    findings = [rebased(finding, prefix) for finding in findings] if prefix else findings
+    return Analysis(findings, [rebased_spot(spot, prefix) for spot in spots])
 
 
 def _unused_suppressions(
@@ -87,7 +91,7 @@ def _unused_suppressions(
         # One that silences a low-confidence finding is in use.
         named = frozenset(suppression.place.path[len(prefix) :] for suppression in suspects)
         again = replace(request, named=named, codes=codes, include_low=True)
-        unsuppressed(scope, find(scope, project, again))
+        unsuppressed(scope, find(scope, project, again).findings)
     return [suppression.as_finding() for suppression in suspects if not suppression.used]
 
 
@@ -108,6 +112,10 @@ def rebased(finding: Finding, prefix: str) -> Finding:
         related=tuple(Related(move(place), message) for place, message in finding.related),
         fix=finding.fix._replace(place=move(finding.fix.place)) if finding.fix else None,
     )
+
+
+def rebased_spot(spot: BlindSpot, prefix: str) -> BlindSpot:
+    return spot._replace(place=spot.place._replace(path=prefix + spot.place.path))
 
 
 def _cache_folder(root: Path) -> Path:

@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 
-from detlint.base.finding import Confidence, Finding, Place, Related, Verdict
+from detlint.base.finding import BlindSpot, Confidence, Finding, Place, Related, Verdict
 from detlint.base.registry import Severity, all_rules
 from detlint.pipeline.identity import identify
 from detlint.pipeline.workspace import Workspace
-from detlint.source.files import shown_path
 
 
 @dataclass(frozen=True)
@@ -39,13 +37,7 @@ def in_order(findings: Iterable[Finding]) -> list[Finding]:
 def diagnose(findings: Iterable[Finding], workspace: Workspace) -> list[Diagnostic]:
     from hashlib import sha256
 
-    @cache
-    def shown(path: str) -> str:
-        return shown_path(workspace.base / path)
-
-    def locate(place: Place) -> Place:
-        source = workspace.source(place.path)
-        return (source.locate(place) if source else place)._replace(path=shown(place.path))
+    locate = workspace.locate
 
     seen: Counter[tuple[str, ...]] = Counter()
     diagnostics = []
@@ -69,3 +61,9 @@ def diagnose(findings: Iterable[Finding], workspace: Workspace) -> list[Diagnost
             )
         )
     return diagnostics
+
+
+def located(spots: Iterable[BlindSpot], workspace: Workspace) -> list[BlindSpot]:
+    """Blind spots in order, with places as in a `Diagnostic`."""
+    ordered = sorted(spots, key=lambda spot: (spot.place[:5], spot.kind))
+    return [spot._replace(place=workspace.locate(spot.place)) for spot in ordered]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from detlint.base.finding import Finding
+from detlint.base.finding import BlindSpot, Finding
 from detlint.base.registry import all_rules
 from detlint.project.options import FailingLevel
 
@@ -14,6 +14,7 @@ class Outcome:
     """What a run came to. Paths are relative to the workspace's base."""
 
     findings: list[Finding] = field(default_factory=list)
+    blind_spots: list[BlindSpot] = field(default_factory=list)
     # The findings that the baseline excused, and how many of its entries matched nothing.
     known: list[Finding] = field(default_factory=list)
     stale: int | None = None

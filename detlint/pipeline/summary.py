@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from detlint.base.finding import Place
+from detlint.base.finding import BlindSpot, Place
 from detlint.driver.engine import find_programs
 from detlint.driver.results import Program, Seed, SwitchState
-from detlint.pipeline.analysis import find, rebased, request_for
-from detlint.pipeline.diagnostic import Diagnostic, diagnose
+from detlint.pipeline.analysis import find, rebased, rebased_spot, request_for
+from detlint.pipeline.diagnostic import Diagnostic, diagnose, located
 from detlint.pipeline.identity import UNREADABLE_FILE
 from detlint.pipeline.outcome import Outcome
 from detlint.pipeline.scope import Scope
@@ -26,13 +26,18 @@ class ProgramSummary:
     seeds: list[Seed]
     switches: list[SwitchState]
     findings: list[Diagnostic]
+    blind_spots: list[BlindSpot]
+
+    @property
+    def is_tuned(self) -> bool:
+        return any(
+            s.purpose == "autotuning" and s.state == "on" and s.always for s in self.switches
+        )
 
     @property
     def outlook(self) -> Literal["unseeded", "at-risk", "clear"]:
-        is_tuned = any(
-            s.purpose == "autotuning" and s.state == "on" and s.always for s in self.switches
-        )
-        return "unseeded" if not self.seeds else "at-risk" if self.findings or is_tuned else "clear"
+        is_at_risk = self.findings or self.blind_spots or self.is_tuned
+        return "unseeded" if not self.seeds else "at-risk" if is_at_risk else "clear"
 
 
 def summarize(scope: Scope) -> tuple[list[ProgramSummary], Outcome]:
@@ -46,7 +51,7 @@ def summarize(scope: Scope) -> tuple[list[ProgramSummary], Outcome]:
             shown = program._replace(findings=[one for one in found if is_shown(scope, one)])
             programs.setdefault(prefix + program.path, (prefix, shown))
         # A script that cannot be read is no program, and must not just be missing.
-        unread = find(scope, project, replace(request, codes=frozenset({UNREADABLE_FILE})))
+        unread = find(scope, project, replace(request, codes=frozenset({UNREADABLE_FILE})))[0]
         outcome.warnings += [f"{one.place.path}: {one.message}" for one in unread]
     outcome.findings = [one for _, program in programs.values() for one in program.findings]
     summaries = [_summary(*pair, scope.workspace) for pair in programs.values()]
@@ -57,14 +62,12 @@ def _summary(prefix: str, program: Program, workspace: Workspace) -> ProgramSumm
     """`prefix` leads from the workspace to the program's project. Its findings have it already."""
 
     def locate(place: Place) -> Place:
-        place = place._replace(path=prefix + place.path)
-        source = workspace.source(place.path)
-        shown = shown_path(workspace.base / place.path)
-        return (source.locate(place) if source else place)._replace(path=shown)
+        return workspace.locate(place._replace(path=prefix + place.path))
 
     return ProgramSummary(
         shown_path(workspace.base / (prefix + program.path)),
         [seed._replace(place=locate(seed.place)) for seed in program.setup.seeds],
         [switch._replace(place=locate(switch.place)) for switch in program.setup.switches],
         diagnose(program.findings, workspace),
+        located((rebased_spot(spot, prefix) for spot in program.blind_spots), workspace),
     )

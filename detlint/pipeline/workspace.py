@@ -8,6 +8,7 @@ from detlint.base.errors import UnreadableSourceError
 from detlint.base.finding import Place
 from detlint.pipeline.suppressions import Suppression, may_hold_suppressions, read_suppressions
 from detlint.source.clean import Source, decode_source
+from detlint.source.files import shown_path
 
 
 class Workspace:
@@ -20,6 +21,7 @@ class Workspace:
         # What fixed files held before.
         self.originals: dict[str, bytes] = {}
         self._sources: dict[str, Source | None] = {}
+        self._shown: dict[str, str] = {}
         self._suppressions: dict[str, list[Suppression]] = {}
 
     def read(self, path: str) -> bytes:
@@ -45,6 +47,13 @@ class Workspace:
             except UnreadableSourceError:
                 self._sources[path] = None
         return self._sources[path]
+
+    def locate(self, place: Place) -> Place:
+        """A place as an editor shows it, with a path that counts from the working directory."""
+        if place.path not in self._shown:
+            self._shown[place.path] = shown_path(self.base / place.path)
+        source = self.source(place.path)
+        return (source.locate(place) if source else place)._replace(path=self._shown[place.path])
 
     def suppressions(self, path: str) -> list[Suppression]:
         if path not in self._suppressions:

@@ -22,6 +22,8 @@ class Project:
     settings: Settings
     files: tuple[str, ...]
     named: frozenset[str]
+    # Its configuration and launch files.
+    context: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,9 @@ def discover(
         if named:
             cut = len(_prefix(root))
             files = tuple(sorted(path[cut:] for path in walk.files))
-            projects.append(Project(root, settings, files, frozenset(path[cut:] for path in named)))
+            context = tuple(sorted(path[cut:] for path in walk.context))
+            own = frozenset(path[cut:] for path in named)
+            projects.append(Project(root, settings, files, own, context))
     settings = configuration.settings_for(base)
     return Discovery(tuple(targets), base, tuple(projects), settings, tuple(sorted(set(problems))))
 

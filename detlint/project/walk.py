@@ -8,6 +8,7 @@ from pathlib import Path
 
 from detlint.project.config import Settings, folders_in_repository
 from detlint.project.globs import Globs
+from detlint.source.context import is_configuration, is_launcher
 from detlint.source.files import read_text_leniently, shown_path
 
 ROOT_MARKERS = ("pyproject.toml", "detlint.toml", ".git")
@@ -32,6 +33,8 @@ class Walk:
         self._settings = settings
         self._visited: set[str] = set()
         self.files: set[str] = set()
+        # Configuration and launch files.
+        self.context: set[str] = set()
         # Folders below the root that are roots themselves.
         self.inner_roots: set[str] = set()
         self.problems: list[str] = []
@@ -53,7 +56,7 @@ class Walk:
                 ignores = _with_ignores_of(folder, ignores)
             for name, entry in entries.items():
                 is_folder = entry.is_dir(follow_symlinks=False)
-                if name in _FOREIGN_FOLDERS if is_folder else not self._is_source(entry):
+                if name in _FOREIGN_FOLDERS if is_folder else not self._is_wanted(entry):
                     continue
                 path = f"{folder.rstrip('/')}/{name}"
                 if _is_ignored(path, is_folder, ignores) or self._settings.excludes(
@@ -63,7 +66,8 @@ class Walk:
                 if is_folder:
                     pending.append((path, ignores, True))
                 else:
-                    self.files.add(path)
+                    is_source = name.lower().endswith(SOURCE_SUFFIXES)
+                    (self.files if is_source else self.context).add(path)
 
     def _list(self, folder: str) -> dict[str, os.DirEntry[str]]:
         try:
@@ -73,10 +77,12 @@ class Walk:
             self.problems.append(f"cannot list {shown_path(Path(folder))}: {error.strerror}")
             return {}
 
-    def _is_source(self, entry: os.DirEntry[str]) -> bool:
+    def _is_wanted(self, entry: os.DirEntry[str]) -> bool:
         # macOS leaves binary `._name.py` files on foreign disks.
-        if not entry.name.lower().endswith(SOURCE_SUFFIXES) or entry.name.startswith("._"):
+        if (name := entry.name).startswith("._"):
             return False
+        if not name.lower().endswith(SOURCE_SUFFIXES):
+            return (is_configuration(name) or is_launcher(name)) and entry.is_file()
         if not entry.is_symlink():
             return entry.is_file()
         # A link into the project would give its target's findings twice.

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 
-from detlint.base.finding import Place
-from detlint.pipeline.diagnostic import Diagnostic
+from detlint.base.finding import BlindSpot, Place
+from detlint.pipeline.diagnostic import Diagnostic, located
 from detlint.pipeline.outcome import Outcome
 from detlint.pipeline.workspace import Workspace
 from detlint.report.text import Palette
@@ -29,6 +29,10 @@ class Report:
         places += [place for finding in self.outcome.findings for place, _ in finding.related]
         for path in {place.path for place in places}:
             self._stored_paths[shown_path(self.workspace.base / path)] = path
+
+    @property
+    def blind_spots(self) -> list[BlindSpot]:
+        return located(self.outcome.blind_spots, self.workspace)
 
     def lines_around(self, place: Place) -> list[str]:
         """The lines of the cell or file that a diagnostic's place counts through."""

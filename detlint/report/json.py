@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from detlint.base.finding import Place, Verdict
+from detlint.base.finding import BlindSpot, Place, Verdict
 from detlint.pipeline.diagnostic import Diagnostic
 from detlint.report import Report
 from detlint.report.text import as_json
@@ -17,6 +17,7 @@ def render(report: Report) -> str:
     document: dict[str, Any] = {
         "version": VERSION,
         "findings": list(map(finding_fields, report.diagnostics)),
+        "blind_spots": list(map(blind_spot_fields, report.blind_spots)),
     }
     if outcome.stale is not None:
         document["baseline"] = {"known": len(outcome.known), "stale": outcome.stale}
@@ -48,6 +49,15 @@ def finding_fields(diagnostic: Diagnostic) -> dict[str, Any]:
         "fixable": diagnostic.fixable,
         "verdict": verdict_fields(diagnostic.verdict),
         "fingerprint": diagnostic.fingerprint,
+    }
+
+
+def blind_spot_fields(spot: BlindSpot) -> dict[str, Any]:
+    return {
+        "kind": spot.kind,
+        **start_fields(spot.place),
+        "message": spot.message,
+        "help": spot.help,
     }
 
 

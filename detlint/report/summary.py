@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from detlint.driver.results import SwitchState
 from detlint.pipeline.summary import ProgramSummary
-from detlint.report.json import VERSION, finding_fields, start_fields
+from detlint.report.json import VERSION, blind_spot_fields, finding_fields, start_fields
 from detlint.report.text import Palette, as_json, count, printable, where
 
 _NO_PROGRAM = "Found no script or notebook that uses a known framework.\n"
@@ -22,6 +22,7 @@ def _table(program: ProgramSummary, palette: Palette) -> str:
     if not program.switches:
         rows.append(("switch", "-", "none set"))
     rows += [(found.code, where(found.place), found.message) for found in program.findings]
+    rows += [("blind", where(s.place), f"{s.message}; {s.help}") for s in program.blind_spots]
     width = max(len(place) for _, place, _ in rows)
     style = "good" if program.outlook == "clear" else "warning"
     answer = palette.paint(_answer(program), style)
@@ -35,8 +36,12 @@ def _answer(program: ProgramSummary) -> str:
         return "sets no seed, so whatever it draws at random will differ"
     if program.findings:
         return f"may not repeat: {count(len(program.findings), 'finding')} in its way"
-    if program.outlook == "at-risk":
-        return "may not repeat on a GPU: autotuning is on"
+    tuned = "may not repeat on a GPU: autotuning is on"
+    if program.blind_spots:
+        blind = f"cannot tell: {count(len(program.blind_spots), 'blind spot')} in its way"
+        return f"{blind}; {tuned}" if program.is_tuned else blind
+    if program.is_tuned:
+        return tuned
     return "seeded, and nothing was found in its way"
 
 
@@ -58,6 +63,7 @@ def render_json(programs: Sequence[ProgramSummary]) -> str:
                 for s in program.switches
             ],
             "findings": list(map(finding_fields, program.findings)),
+            "blind_spots": list(map(blind_spot_fields, program.blind_spots)),
         }
         for program in programs
     ]

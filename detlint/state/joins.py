@@ -19,10 +19,10 @@ from detlint.state.values import (
     settled,
 )
 
-_MOST_CASES = 10
+MOST_CASES = 10
 _MOST_MODE_CASES = 32
 # The `training` of each model that a value may be, in each of its modes, and true or false.
-_MOST_FLAG_CASES = _MOST_CASES * _MOST_MODE_CASES * 2
+_MOST_FLAG_CASES = MOST_CASES * _MOST_MODE_CASES * 2
 MOST_ITEMS = 64
 _SHARED_FACTS = ("kind", "dtype", "device", "needs_gradient", "rank", "pattern", "layout")
 
@@ -39,7 +39,7 @@ def join(condition: Formula, yes: Value, no: Value) -> Value:
     size = _size(yes) + _size(no)
     if isinstance(next(leaves(yes)), Mode):
         return Gated(condition, yes, no, size) if size <= _MOST_MODE_CASES else UNKNOWN_MODE
-    fits = size <= _MOST_CASES or (size <= _MOST_FLAG_CASES and (_is_flag(yes) or _is_flag(no)))
+    fits = size <= MOST_CASES or (size <= _MOST_FLAG_CASES and (_is_flag(yes) or _is_flag(no)))
     return Gated(condition, yes, no, size) if fits else blend([yes, no])
 
 

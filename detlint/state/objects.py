@@ -86,6 +86,8 @@ class Function(Value):
     surrounded_by: tuple[Suspended, ...] = ()
     # A decorator that is not followed has it, and sees its arguments and results.
     is_wrapped: bool = False
+    # The arguments that such a decorator passes, unless the caller does.
+    supplied: Arguments | None = None
 
     @property
     def is_nested(self) -> bool:

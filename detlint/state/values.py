@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
+from detlint.configs.sections import Section
 from detlint.index.project import SourceFile
 from detlint.state.formulas import Assumed, Formula, Truth, decide, extended
 from detlint.state.history import Cells
@@ -28,7 +29,7 @@ class Const(Value):
     value: Any
     # For `module.training`: the mode that it was read from, which `train(flag)` puts back.
     restores: Mode | None = None
-    # For a switch: where it was set.
+    # For a switch or a setting: where it was set.
     site: Site | None = None
 
 
@@ -64,9 +65,23 @@ class Mode(Value):
     presumed: bool = False
     # A library set it in order to run a validation pass of its own.
     is_for_validation: bool = False
+    # A library's loader has left the model in it.
+    is_as_loaded: bool = False
+    # The outermost method of the entry's object that was running when it was set.
+    method: str = ""
 
 
 UNKNOWN_MODE, INHERIT, ENTRY_MODE = Mode("unknown"), Mode("inherit"), Mode("entry")
+
+
+class Settable(NamedTuple):
+    """What the project gives a value that its user can set to anything."""
+
+    # None if the user has to give it. Its `site` is a line of a configuration, if it has one.
+    usual: Const | None
+    # Those that the project has for it in any configuration.
+    given: Callable[[], list[Const]]
+    is_configured: bool
 
 
 class Holder(Value):
@@ -120,6 +135,13 @@ class Unknown(Holder):
     blended: tuple[Value, ...] = ()
     # The library class that it is declared to be.
     annotation = ""
+    # A class that is chosen at run time has built it.
+    is_of_unknown_class = False
+    # It is an option, or a value in a configuration.
+    settable: Settable | None = None
+    # It is a mapping or a list in a configuration, to which the program may have written anywhere.
+    section: Section | None = None
+    is_edited = False
 
     # The label of the one value that it is a view, a conversion or a rescaling of.
     converted_from = ""

@@ -188,6 +188,7 @@ class ClassDef(Stmt):
     name: str
     decorators: list[Expr]
     bases: list[Expr]
+    keywords: list[Argument]
     body: list[Stmt]
 
 

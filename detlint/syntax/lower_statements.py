@@ -206,8 +206,9 @@ class StatementLowerer(ExpressionLowerer):
             self.cursor.take("(")
         arguments = [self.argument(argument) for argument in (*node.bases, *node.keywords)]
         bases = [argument.value for argument in arguments if argument.keyword is None]
+        keywords = [argument for argument in arguments if argument.keyword]
         body = self.suite(node.body)
-        return [ir.ClassDef(start, self.cursor.position, name, decorators, bases, body)]
+        return [ir.ClassDef(start, self.cursor.position, name, decorators, bases, keywords, body)]
 
 
 def names_bound_by(target: ir.Expr) -> list[str]:

@@ -41,3 +41,22 @@ def may_turn_gradients_off(catalog: Catalog, qualified_name: str, caller: Chunk)
 
 def _has_word(catalog: Catalog, chunk: Chunk, meaning: str) -> bool:
     return any(catalog.suggests(meaning, word) for word in chunk.words)
+
+
+def may_train(words: frozenset[str]) -> bool:
+    return "backward(" in words or "self.backward(" in words
+
+
+def may_switch(words: frozenset[str]) -> bool:
+    return not words.isdisjoint(("eval(", "self.eval(", "train(", "self.train("))
+
+
+def only_switches(words: frozenset[str], switch: str) -> bool:
+    """Whether code may call `train` or `eval`, and neither switches back nor trains."""
+    other = "eval(" if switch == "train" else "train("
+    is_both = other in words and "no_grad" in {word.removesuffix("(") for word in words}
+    return f"{switch}(" in words and not is_both and not may_train(words)
+
+
+def calls_a_part(words: frozenset[str]) -> bool:
+    return "self(" in words or any(word.startswith("self.") and word[-1] == "(" for word in words)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from detlint.catalog import Catalog
 from detlint.catalog.conditions import parameters_in, parse_condition
 from detlint.catalog.schema import Dropout, Layer, ModeSwitch, Op, Role
+from detlint.catalog.schema_construction import App
 from detlint.catalog.schema_randomness import Seeder
 from detlint.catalog.schema_switches import Switch
 from detlint.syntax.outline import Chunk
@@ -20,7 +21,7 @@ from detlint.triggers.interest import Interest
 from detlint.triggers.order import UnorderedSources
 from detlint.triggers.randomness import EvaluationTransforms, MaskDraws, MissingSeeds
 from detlint.triggers.switches import Settings, Variables
-from detlint.triggers.trigger import Trigger
+from detlint.triggers.trigger import Trigger, called_words
 
 _TRIGGERS: tuple[type[Trigger], ...] = (
     EvaluationTransforms,
@@ -169,6 +170,9 @@ class Triggers:
             return True
         calls = (word for word in code.words if word.endswith("("))
         return any(self.catalog.suggests("seeding", word) for word in calls)
+
+    def builds_an_app(self, code: Code) -> bool:
+        return not called_words(self.catalog, App, is_part=False).isdisjoint(code.words)
 
     def may_switch_modes(self, chunk: Chunk) -> bool:
         return chunk.mentions("eval") or chunk.mentions("train")

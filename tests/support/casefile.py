@@ -23,6 +23,7 @@ from typing import NamedTuple
 from detlint.base.finding import Finding
 from detlint.base.request import Request
 from detlint.project.pins import newest_allowed
+from detlint.source.context import is_configuration, is_launcher
 
 CASES = Path(__file__).parents[1] / "cases"
 RULE_PAGES = Path(__file__).parents[2] / "rules"
@@ -101,6 +102,7 @@ class Case:
         request = Request(
             root=root,
             files=self.sources,
+            context=tuple(sorted(p for p in self.files if is_configuration(p) or is_launcher(p))),
             named=frozenset(self.sources if named is None else named),
             # A file that does not parse would otherwise pass for a clean one.
             codes=self.codes | {"DET001"},

@@ -146,6 +146,11 @@ class _Evaluation:
             return node.value
         if isinstance(node, ast.Name):
             return self.known.get(node.id)
+        if isinstance(node, ast.Attribute):
+            # As in `input.args.seed`: an option that a library's object was built with.
+            owner = self.of(node.value)
+            part = owner.cells.get(node.attr, _UNKNOWN) if isinstance(owner, Unknown) else _UNKNOWN
+            return None if owner is None else _plain(part)
         if isinstance(node, ast.Tuple | ast.List):
             return tuple(self.of(item) for item in node.elts)
         if isinstance(node, ast.UnaryOp):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -21,6 +22,8 @@ class ModeLayer(NamedTuple):
     description: str
     is_certain: bool
     is_random: bool
+    # The line of a configuration that gives its rate.
+    rate_at: Site | None = None
 
 
 @dataclass(eq=False)
@@ -59,6 +62,8 @@ class Journal:
     called_layers: set[Site] = field(default_factory=set)
     # Op rows that the library models built here are known to run.
     built_models: list[tuple[Op, Site]] = field(default_factory=list)
+    # The line of a configuration that names a class, by the class's identity.
+    named_at: dict[Hashable, Site] = field(default_factory=dict)
     seedings: list[Site] = field(default_factory=list)
     backward_passes: list[Site] = field(default_factory=list)
     # A backward pass whose loss could not be traced to a model call.

@@ -29,7 +29,7 @@ from detlint.interp.run import Run
 from detlint.state.formulas import Assumed, Formula, atoms, decide, needs_training
 from detlint.state.objects import Frame, Instance
 from detlint.state.sites import Site
-from detlint.state.values import Holder, Mode, Value
+from detlint.state.values import Holder, Mode, Unknown, Value
 
 
 class CallFacts(Domain):
@@ -40,6 +40,8 @@ class CallFacts(Domain):
 
     def concluding(self) -> None:
         run = self.run
+        # A loss or a transform can be of unknown class too.
+        records(run).calls = [call for call in records(run).calls if _is_of_a_model(run, call)]
         if not records(run).calls:
             return
         self._facts += _Describer(run, self.number).calls()
@@ -56,6 +58,12 @@ class CallFacts(Domain):
 
     def number(self, module: Value) -> int:
         return self._numbers.setdefault(module, len(self._numbers))
+
+
+def _is_of_a_model(run: Run, call: ModelCall) -> bool:
+    if isinstance(call.model, Unknown) and call.model.is_of_unknown_class:
+        return switching.is_evidently_a_model(run, call.model)
+    return True
 
 
 def _may_be_unprepared(call: ModelCall) -> bool:
@@ -80,6 +88,7 @@ def layer_facts(run: Run, layer: ModeLayer) -> LayerFacts:
     return LayerFacts(
         run.domain(CallFacts).number(module),
         span_of(module.site),
+        span_of(layer.rate_at),
         layer.description,
         layer.is_certain,
         layer.is_random,
@@ -125,7 +134,7 @@ class _Describer:
             self._model(call.model),
             self._parts.of(call),
             tuple(map(self._routine, call.stack)),
-            self._habits_around(call),
+            self._habits_around(call.stack[-1], call.site),
             tuple(self._way(call, exposure) for exposure in call.exposures),
             Fate(
                 bool(call.trained_when),
@@ -138,14 +147,25 @@ class _Describer:
                 call.escapes,
             ),
             call.is_export,
+            call.method,
+            any(frame.call in records(self._run).trainers for frame in call.stack),
+            bool(call.trained_when) and self._is_stepped_by_caller(call),
             call.is_nested,
             batches.is_repeated(call),
             self._shares_a_training_batch(call),
             is_foreign=bool(frameworks) and "torch" not in frameworks,
         )
 
-    def _habits_around(self, call: ModelCall) -> Habits:
-        code = purposes.code_around(call.stack[-1], call.site)
+    def _is_stepped_by_caller(self, call: ModelCall) -> bool:
+        sites = [*(frame.call for frame in call.stack[1:]), call.site]
+        for frame, site in reversed(list(zip(call.stack, sites, strict=True))):
+            habits = self._habits_around(frame, site) if site else None
+            if habits is None or habits.handles_gradients or habits.steps:
+                return habits is not None and not habits.handles_gradients
+        return False
+
+    def _habits_around(self, frame: Frame, site: Site) -> Habits:
+        code = purposes.code_around(frame, site)
         key = id(code[0]) if code else 0
         if key not in self._habits:
             self._habits[key] = purposes.habits_of(code)
@@ -165,6 +185,7 @@ class _Describer:
             self._number(model),
             span_of(model.site),
             next((load.site.span for load in notes.loads if load.model is model), None),
+            span_of(journal(self._run).named_at.get(getattr(model, "cls", None) or model.maker)),
             isinstance(model, Instance) and model.maker in ("", switching.MODULE_CLASS),
             isinstance(model, Instance) and model.is_copy,
             model in self._trained,
@@ -173,9 +194,11 @@ class _Describer:
 
     def _is_optimized(self, model: Holder) -> bool:
         """Whether an optimizer holds the model, a part of it, or a whole that it is part of."""
+        return self._overlaps(model, records(self._run).optimized)
+
+    def _overlaps(self, model: Holder, others: list[Holder]) -> bool:
         is_part_of = partial(switching.is_part_of, self._run)
-        held = set(records(self._run).optimized)
-        return any(is_part_of(model, one) or is_part_of(one, model) for one in held)
+        return any(is_part_of(model, one) or is_part_of(one, model) for one in set(others))
 
     def _way(self, call: ModelCall, exposure: Exposure) -> Way:
         assumed = exposure.assumed
@@ -183,16 +206,21 @@ class _Describer:
         options = {atom.label for formula in assumed for atom in atoms(formula)}
         return Way(
             layer_facts(self._run, exposure.layer),
-            self._mode(exposure.mode),
+            self._mode(exposure.mode, call),
             exposure.gradients,
             span_of(exposure.gradients_site),
             is_trained=any(_compatible(path, assumed) for path in call.trained_when),
             is_ever_trained=any(_compatible(path, assumed) for path in on_any_pass),
             needs_training_flag=needs_training(assumed),
             is_optional=guesses.named(self._run, "mode-option", *options),
+            is_fine_tuned=exposure.mode.is_as_loaded and self._is_fine_tuned(exposure.layer.module),
         )
 
-    def _mode(self, mode: Mode) -> ModeFacts:
+    def _is_fine_tuned(self, layer: Holder) -> bool:
+        return self._is_optimized(layer) and not self._overlaps(layer, records(self._run).frozen)
+
+    def _mode(self, mode: Mode, call: ModelCall) -> ModeFacts:
+        run, earlier = self._run, self._run.entry.after
         undid, switched = mode.undid, mode.site if mode.target else None
         return ModeFacts(
             mode.kind,
@@ -202,6 +230,8 @@ class _Describer:
             switched is not None and guesses.named(self._run, "deliberate", switched.scope),
             mode.presumed,
             mode.is_for_validation,
+            mode.is_as_loaded,
+            mode.method in earlier and switching.outermost_method(run, call.stack) not in earlier,
             Thaw(span_of(undid.site), self._target(undid)) if undid else None,
         )
 

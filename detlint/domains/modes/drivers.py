@@ -7,13 +7,24 @@ from detlint.domains.common import conditions
 from detlint.domains.common.traits import GRADIENTS
 from detlint.domains.gradients import outputs
 from detlint.domains.modes import layers, model_calls, switching
+from detlint.domains.modes.records import records
 from detlint.interp import calls, containers, definitions
 from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Class, Function, Instance
 from detlint.state.sites import Site
-from detlint.state.values import MODE, NONE, Arguments, Const, Unknown, Value, leaves
+from detlint.state.values import (
+    MODE,
+    NONE,
+    Arguments,
+    Const,
+    External,
+    Mode,
+    Partial,
+    Unknown,
+    Value,
+)
 
 
 class Drivers(Domain):
@@ -35,22 +46,36 @@ class Drivers(Domain):
 def drive(run: Run, driver: Driver, call: LibraryCall) -> Value | None:
     """Runs what the driver would. Returns the call's result if that is the target's."""
     target = call.argument(driver.target)
-    if driver.forwards:
-        rest = call.arguments.positional[1:]
-        return calls.call(
-            run, target, Arguments(rest, {}, call.arguments.more_positional), call.site
-        )
+    if driver.deferred:
+        return Partial(External(f"{call.name}.__call__"), Arguments([target]))
+    if driver.forwards or driver.feeds:
+        rest = [call.argument(driver.feeds)] if driver.feeds else call.arguments.positional[1:]
+        arguments = Arguments(rest, {}, call.arguments.more_positional)
+        result = calls.call(run, target, arguments, call.site)
+        if not driver.differentiates:
+            return result
+        outputs.note_backward(run, [result], call.site)
+        return Unknown()
     if driver.methods:
-        for model in leaves(target):
-            if isinstance(model, Instance) and model.cls is not None:
-                for method in driver.methods:
-                    _run_method(run, model, method, call.site)
+        records(run).trainers.add(call.site)
+        run.each(target, lambda model: _run_methods(run, driver, model, call.site))
     elif target is not NONE:
         items = containers.items_of(run, call.argument(driver.arguments))
         known = list(items.values) if items.exact else []
         leading: list[Value] = [Unknown() for _ in range(driver.leading)]
+        leading += call.arguments.positional[: driver.passes_self]
         calls.call(run, target, Arguments(leading + known, {}, Unknown(), Unknown()), call.site)
     return None
+
+
+def _run_methods(run: Run, driver: Driver, model: Value, site: Site) -> Value:
+    if isinstance(model, Instance) and model.cls is not None:
+        for name in driver.prepares:
+            if isinstance(definitions.find_member(run, model.cls, name), Function):
+                calls.call_method(run, model, name, Arguments([], {}, Unknown(), Unknown()), site)
+        for name in driver.methods:
+            _run_method(run, model, name, site)
+    return NONE
 
 
 def hook_for(run: Run, cls: Class, method: str) -> Hook | None:
@@ -62,7 +87,9 @@ def enter_hook(run: Run, model: Instance, hook: Hook, site: Site) -> None:
     assert model.cls is not None
     found = (definitions.find_member(run, model.cls, name) for name in hook.replaced_by)
     own = next((method for method in found if isinstance(method, Function)), None)
-    if own is None:
+    if hook.mode == "built":
+        run.write(model.cells, MODE, Mode("train", site))
+    elif own is None:
         switching.force(run, model, layers.named_mode(hook.mode, site, model))
     else:
         calls.call_method(run, model, own.name, Arguments(), site)

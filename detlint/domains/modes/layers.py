@@ -4,23 +4,26 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from detlint.catalog.schema import Layer, Model, ModeSwitch, Wrapper
-from detlint.domains.common import conditions, guesses
+from detlint.catalog.lookups import mode_parameters
+from detlint.catalog.schema import DropoutLayer, Layer, Model, ModeSwitch, Wrapper
+from detlint.domains.common import conditions, guesses, usual
 from detlint.domains.common.journal import ModeLayer
 from detlint.domains.modes import switching
+from detlint.domains.modes.records import records
 from detlint.domains.ops import op_rows
 from detlint.interp import containers, definitions, instances
 from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.primitives import new_instance
 from detlint.interp.run import Run
-from detlint.state.objects import Instance
+from detlint.state.objects import Class, Instance
 from detlint.state.sites import Site
 from detlint.state.values import (
     ITEMS,
     MODE,
     NONE,
     UNKNOWN_MODE,
+    Arguments,
     Collection,
     Const,
     Holder,
@@ -44,6 +47,10 @@ class Layers(Domain):
                     if entry.validates:
                         mode = replace(mode, is_for_validation=True)
                     switching.force(run, model, mode)
+        if call.has_receiver and isinstance(layer := call.arguments.positional[0], Holder):
+            if not mode_parameters(run.catalog).isdisjoint(call.arguments.keywords):
+                # It is told its mode, so the one that it keeps does not count.
+                records(run).switched.append(layer)
         return _build_module(run, call)
 
 
@@ -52,7 +59,11 @@ def _build_module(run: Run, call: LibraryCall) -> Value | None:
         if wrappers[0].returns == "each" or not isinstance(call.argument(wrappers[0].model), Const):
             return wrap(run, wrappers[0], call)
     if run.catalog.find(Layer, call.name):
-        return build_layer(run, call)
+        return (
+            _build_told_layer(run, call)
+            if run.catalog.find(DropoutLayer, call.name)
+            else build_layer(run, call)
+        )
     if models := conditions.matching(run, Model, call):
         return build_model(run, models[0], call)
     if "module" in call.roles and "not-a-module" not in call.roles:
@@ -63,6 +74,14 @@ def _build_module(run: Run, call: LibraryCall) -> Value | None:
 def build_layer(run: Run, call: LibraryCall) -> Instance:
     layer = new_instance(run, None, call.name, call.site, is_module=True)
     initialize_layer(run, layer, call)
+    return layer
+
+
+def _build_told_layer(run: Run, call: LibraryCall) -> Unknown:
+    """A layer that keeps a mode, and can be told another at each call. Those are library calls."""
+    layer = Unknown(is_module=True, maker=call.name, site=call.site)
+    layer.cells.update(call.bound)
+    run.write(layer.cells, MODE, Mode("train", call.site))
     return layer
 
 
@@ -90,17 +109,28 @@ def initialize_layer(run: Run, layer: Instance, call: LibraryCall) -> None:
 
 
 def build_model(run: Run, entry: Model, call: LibraryCall) -> Value:
-    """A library's model, whose layers the source does not show."""
-    model = Unknown(is_module=True, maker=call.name, site=call.site)
-    model.depends_on_mode = entry.depends_on_mode
-    mode = named_mode(entry.mode, call.site, model if entry.mode == "eval" else None)
-    run.write(model.cells, MODE, mode)
+    """A library's model, whose layers the source does not show, or a subclass that it loads."""
+    model: Value
+    if call.has_receiver and isinstance(cls := call.arguments.positional[0], Class):
+        # Its first weights are replaced, so their draws are of no interest.
+        with run.quietly():
+            model = instances.construct(
+                run, cls, Arguments([Unknown()], {}, None, Unknown()), call.site
+            )
+    else:
+        model = Unknown(is_module=True, maker=call.name, site=call.site)
+        model.depends_on_mode = entry.depends_on_mode
+    if isinstance(model, Holder):
+        mode = named_mode(entry.mode, call.site, model if entry.mode == "eval" else None)
+        mode = replace(mode, is_as_loaded=True) if entry.mode == "eval" else mode
+        for part in switching.submodules(run, model, materializing=False):
+            run.write(part.cells, MODE, mode)
     op_rows.note_model_built(run, entry.runs, call)
-    return (
-        containers.collection(run, "tuple", [model, Unknown(), Unknown()])
-        if entry.in_tuple
-        else model
-    )
+    return _first_of_several(run, model) if entry.in_tuple else model
+
+
+def _first_of_several(run: Run, model: Value) -> Value:
+    return containers.collection(run, "tuple", [model, Unknown(), Unknown(), Unknown()])
 
 
 def named_mode(name: str, site: Site, target: Holder | None) -> Mode:
@@ -113,7 +143,7 @@ def named_mode(name: str, site: Site, target: Holder | None) -> Mode:
 
 def wrap(run: Run, entry: Wrapper, call: LibraryCall) -> Value:
     if entry.returns == "each":
-        given = call.arguments.positional[call.has_receiver :]
+        given = call.arguments.positional[call.has_receiver :] or [call.argument(entry.model)]
         return given[0] if len(given) == 1 else containers.collection(run, "tuple", given)
     model = call.argument(entry.model)
     if "copy" in entry.returns:
@@ -131,11 +161,12 @@ def wrap(run: Run, entry: Wrapper, call: LibraryCall) -> Value:
                 is_module=True, maker=call.name, site=call.site
             )
             run.write(adapter.cells, MODE, Mode("train", call.site))
+            records(run).frozen += [leaf for leaf in leaves(model) if isinstance(leaf, Holder)]
     if entry.mode is not None:
         for leaf in leaves(result):
             if isinstance(leaf, Holder):
                 switching.force(run, leaf, named_mode(entry.mode, call.site, leaf))
-    return result
+    return _first_of_several(run, result) if entry.in_tuple else result
 
 
 def mode_layers(run: Run, model: Holder) -> list[ModeLayer]:
@@ -189,16 +220,22 @@ def _unused_children(module: Instance) -> set[Value]:
 
 def as_mode_layer(run: Run, module: Holder) -> ModeLayer | None:
     """What makes a module itself, apart from its children, depend on the mode."""
+    entries = run.catalog.find(Layer, module.maker)
+    for entry in entries:
+        options = _current_options(module)
+        if conditions.holds(run, entry.when, options, module.maker) is not False:
+            # An unknown rate is there to be set above zero, though the project may leave it at 0.
+            rate = usual.configured(options.get(entry.rate, NONE))
+            description, is_random = _describe(module, entry, options), entry.effect == "random"
+            is_certain = rate is None or bool(rate.value)
+            return ModeLayer(
+                module, description, is_certain, is_random, rate.site if rate else None
+            )
     if isinstance(module, Unknown):
-        if module.depends_on_mode == "no":
+        if entries or module.depends_on_mode == "no":
             return None
         return ModeLayer(module, "", module.depends_on_mode == "yes", is_random=True)
     assert isinstance(module, Instance)
-    for entry in run.catalog.find(Layer, module.maker):
-        holds = conditions.holds(run, entry.when, _current_options(module), module.maker)
-        if holds is not False:
-            # An unknown rate is there to be set above zero.
-            return ModeLayer(module, _describe(module, entry), True, entry.effect == "random")
     cls = module.cls
     if cls is None:
         return None
@@ -214,13 +251,14 @@ def as_mode_layer(run: Run, module: Holder) -> ModeLayer | None:
     return None
 
 
-def _current_options(layer: Instance) -> dict[str, Value]:
-    return {name: layer.cells.get(name, value) for name, value in layer.options.items()}
+def _current_options(layer: Holder) -> dict[str, Value]:
+    options = layer.options if isinstance(layer, Instance) else layer.cells
+    return {name: layer.cells.get(name, value) for name, value in options.items()}
 
 
-def _describe(layer: Instance, entry: Layer) -> str:
+def _describe(layer: Holder, entry: Layer, options: dict[str, Value]) -> str:
     name = layer.maker.rpartition(".")[2]
-    rate = constant(layer.options.get(entry.rate))
+    rate = constant(options.get(entry.rate))
     return (
         name
         if rate is None

@@ -19,7 +19,7 @@ from detlint.facts.store import Fact
 from detlint.interp import calls, containers, definitions, functions, instances, names
 from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
-from detlint.interp.primitives import child_of
+from detlint.interp.primitives import call_unseen, child_of
 from detlint.interp.run import Run
 from detlint.state.objects import Frame, Function, Instance
 from detlint.state.sites import Site
@@ -93,7 +93,9 @@ class ModelCalls(Domain):
                 return None if owner is run.frame.receiver else owner
         elif isinstance(callee, Instance) and callee.is_module:
             own = callee.cls and definitions.find_member(run, callee.cls, "__call__")
-            return None if isinstance(own, Function) else callee
+            return (
+                callee if not isinstance(own, Function) or own is _forward_of(run, callee) else None
+            )
         elif isinstance(callee, Unknown) and switching.may_be_model(run, callee):
             return callee if arguments.values() else None
         return None
@@ -111,9 +113,25 @@ class ModelCalls(Domain):
             if part is None or name == "forward":
                 return call_model(run, receiver, arguments, site, name)
             return call_model(run, part, arguments, site, "")
+        is_fed = not all(isinstance(value, Const) for value in arguments.values())
+        if receiver.is_of_unknown_class and is_fed and name not in receiver.cells:
+            return self._call_own_method(receiver, name, arguments, site)
         if guesses.named(run, "switch", name):
             switching.force(run, receiver, UNKNOWN_MODE)
         return None
+
+    def _call_own_method(
+        self, model: Unknown, name: str, arguments: Arguments, site: Site
+    ) -> Value:
+        """The project defines the model's class, so its methods' names can be checked later."""
+        run, node = self.run, arguments.node
+        mention = _mention(run, model, site, node.function, name) if node else None
+        call = _record(run, model, site, node, mention) if _is_judged(run) else None
+        result = call_unseen(run, name, arguments, site)
+        if call is None:
+            return result
+        call.method, call.result = name, outputs.mark(run, result, call)
+        return call.result
 
     def entering(self, frame: Frame, arguments: Arguments) -> Value | None:
         frame.is_forward |= frame.short_name == "forward" and frame.module is not None
@@ -159,11 +177,12 @@ def run_forward(run: Run, module: Value, arguments: Arguments, site: Site, depth
             if isinstance(module, Function)
             else _output(arguments)
         )
+    if isinstance(module, Unknown):
+        records(run).unknown_models[module] = None
     if not isinstance(module, Instance):
         return _output(arguments)
     if module.cls is not None:
-        forward = definitions.find_member(run, module.cls, "forward")
-        if isinstance(forward, Function):
+        if forward := _forward_of(run, module):
             method = replace(forward, receiver=module)
             if module.cls.name in run.entry.towards or focus.is_worth_following(
                 run, method, arguments, is_forward=True
@@ -171,6 +190,15 @@ def run_forward(run: Run, module: Value, arguments: Arguments, site: Site, depth
                 return functions.invoke(run, method, arguments, site, is_forward=True)
             return _output(arguments)
     return run_library_forward(run, module, arguments, site, depth)
+
+
+def _forward_of(run: Run, module: Instance) -> Function | None:
+    """A class without `forward` may do its work in `__call__` itself."""
+    assert module.cls is not None
+    if isinstance(forward := definitions.find_member(run, module.cls, "forward"), Function):
+        return forward
+    call = definitions.find_member(run, module.cls, "__call__")
+    return call if isinstance(call, Function) and not call.chunk.mentions("super") else None
 
 
 def run_library_forward(

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+from detlint.catalog.schema import Model
 from detlint.domains.modes.switching import MODULE_CLASS
 from detlint.interp import definitions, instances
 from detlint.interp.domain import Domain
 from detlint.interp.run import Run
 from detlint.state.objects import Class, Function, Instance
-from detlint.state.values import Collection, Const, Holder, Unknown, Value
+from detlint.state.values import Collection, Const, External, Holder, Unknown, Value
 
 
 class ModuleClasses(Domain):
     def inheriting(self, cls: Class, base: str) -> bool | None:
-        cls.is_module |= "module" in self.run.catalog.roles(base)
+        catalog = self.run.catalog
+        cls.is_module |= "module" in catalog.roles(base) or bool(catalog.find(Model, base))
         return base.startswith("torch.nn.") or None
+
+    def inherited(self, cls: Class, name: str) -> Value | None:
+        """A library's loader builds the class that it is called on."""
+        loaders = (f"{base}.{name}" for base in cls.library_bases)
+        found = next((one for one in loaders if self.run.catalog.find(Model, one)), None)
+        return None if found is None else External(found, cls)
 
     def defined_class(self, cls: Class) -> None:
         if cls.has_unknown_base and not cls.is_module:
@@ -24,6 +32,10 @@ class ModuleClasses(Domain):
     def annotated(self, value: Unknown, name: str) -> None:
         roles = self.run.catalog.roles(name)
         value.is_module |= "module" in roles and "tensor-type" not in roles
+
+    def declared_as(self, value: Unknown, cls: Class) -> None:
+        if cls.is_module and not value.sources and value.site is not None:
+            value.is_module = value.is_of_unknown_class = True
 
     def stand_in(self, annotation: Class) -> Value | None:
         if not annotation.is_module:

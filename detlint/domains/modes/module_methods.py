@@ -19,6 +19,7 @@ from detlint.interp.library_call import LibraryCall
 from detlint.interp.primitives import call_unseen
 from detlint.interp.run import Run
 from detlint.state.objects import Function, Instance
+from detlint.state.sites import Site
 from detlint.state.traces import Allocation
 from detlint.state.values import (
     FALSE,
@@ -28,7 +29,9 @@ from detlint.state.values import (
     NONE,
     TRUE,
     Arguments,
+    Collection,
     Const,
+    External,
     Holder,
     Items,
     Mode,
@@ -36,6 +39,7 @@ from detlint.state.values import (
     Value,
     constant,
     derived,
+    leaves,
 )
 
 _WALKS = ("modules", "named_modules", "children", "named_children")
@@ -45,6 +49,25 @@ class ModuleMethods(Domain):
     def perform_method(self, receiver: Holder, call: LibraryCall) -> Value | None:
         is_ours = call.name.startswith("torch.nn.")
         return _call_module_method(self.run, receiver, call) if is_ours else None
+
+    def attribute(self, owner: Holder, name: str) -> Value | None:
+        if name == "_modules" and isinstance(owner, Instance) and owner.is_module:
+            return _table_of_parts(self.run, owner)
+        return None
+
+    def store(self, owner: Holder | External, name: str, value: Value, site: Site) -> bool | None:
+        if name == "requires_grad" and isinstance(owner, Holder) and OWNER in owner.cells:
+            _note_frozen(self.run, owner.cells[OWNER], value)
+        return None
+
+    def called_method(
+        self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
+    ) -> None:
+        for one in leaves(receiver) if name == "requires_grad_" else ():
+            if isinstance(one, Holder):
+                _note_frozen(
+                    self.run, one.cells.get(OWNER, one), next(iter(arguments.values()), TRUE)
+                )
 
     def keeps_in_sight(self, call: LibraryCall) -> bool | None:
         is_method = call.has_receiver and isinstance(call.arguments.positional[0], Holder)
@@ -74,6 +97,23 @@ class ModuleMethods(Domain):
         return method if is_shown or switching.may_be_model(run, receiver) else None
 
 
+def _table_of_parts(run: Run, module: Instance) -> Value:
+    instances.materialize(run, module)
+    table: Collection = module.cells.setdefault(
+        switching.PARTS, containers.collection(run, "dict", [])
+    )
+    names = {part: name for name, part in module.cells.items() if str(name).isidentifier()}
+    for child in switching.children(run, module):
+        if child not in table.items.values:
+            containers.put(run, table, Const(names[child]) if child in names else Unknown(), child)
+    return table
+
+
+def _note_frozen(run: Run, model: Holder, needs_gradient: Value) -> None:
+    if not constant(needs_gradient):
+        records(run).frozen.append(model)
+
+
 def _shows_a_module(method: str, arguments: Arguments) -> bool:
     """Whether a call is evidence that an object of any name is a torch module."""
     if method == "eval":
@@ -95,6 +135,8 @@ def _call_module_method(run: Run, module: Holder, call: LibraryCall) -> Value:
         *_WALKS,
     ):
         module.is_module, module.kind = True, None
+    if isinstance(module, Unknown):
+        records(run).unknown_models[module] = None
     if "gpu" in call.roles or (method == "to" and results.moves_to_gpu(run, arguments)):
         journal(run).gpu_use = journal(run).gpu_use or call.site
     handler = _HANDLERS.get(method)

@@ -12,7 +12,7 @@ from detlint.state.formulas import Assumed
 from detlint.state.objects import Frame
 from detlint.state.sites import Site
 from detlint.state.traces import Output
-from detlint.state.values import Holder, Mode, Value
+from detlint.state.values import Holder, Mode, Unknown, Value
 from detlint.syntax import ir
 
 
@@ -52,6 +52,8 @@ class ModelCall(Output):
     # The uncalled switches that would have decided its mode.
     after_idle: frozenset[Site]
     result: Value | None = None
+    # For a model of unknown class: the method that is taken to run it.
+    method: str = ""
     is_printed_whole: bool = False
     # It is given only constants, or its result is called: what was called is a model's class.
     is_construction: bool = False
@@ -95,7 +97,15 @@ class Records:
     # Kept for programs only.
     mode_reads: list[ModeRead] = field(default_factory=list)
     optimized: list[Holder] = field(default_factory=list)
+    # The models of which some weights may be kept from training.
+    frozen: list[Holder] = field(default_factory=list)
+    # The calls of trainers, which step the optimizer themselves.
+    trainers: set[Site] = field(default_factory=set)
     loads: list[Load] = field(default_factory=list)
+    # The values of unknown class that were called or used as modules.
+    unknown_models: dict[Unknown, None] = field(default_factory=dict)
+    # The calls of code that is not followed, each with its name and the models that it was given.
+    escapes: dict[Site, tuple[str, list[Holder]]] = field(default_factory=dict)
     # Every module whose mode was set, in order.
     switched: list[Holder] = field(default_factory=list)
     # Models that the entry switches, and that its caller owns.

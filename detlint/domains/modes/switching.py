@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from detlint.domains.common import guesses
@@ -16,7 +16,7 @@ from detlint.interp.truth import truth_of
 from detlint.state.formulas import Assumed, decide
 from detlint.state.history import Cells
 from detlint.state.joins import join
-from detlint.state.objects import Function, Instance
+from detlint.state.objects import Frame, Function, Instance
 from detlint.state.sites import Site
 from detlint.state.values import (
     ENTRY_MODE,
@@ -41,6 +41,8 @@ from detlint.state.values import (
 )
 
 MODULE_CLASS = "torch.nn.Module"
+# The cell for the dict in which a module keeps its children, once the code has asked for it.
+PARTS = "<parts>"
 
 
 class Modes(Domain):
@@ -103,7 +105,7 @@ class Modes(Domain):
         return guesses.named(self.run, "training-flag", name)
 
     def escaping(self, values: list[Value], callee: str, site: Site | None) -> None:
-        escape(self.run, values, callee)
+        escape(self.run, values, callee, site)
 
 
 def _has_a_models_name(run: Run, value: Unknown) -> bool:
@@ -121,8 +123,14 @@ def _has_a_models_name(run: Run, value: Unknown) -> bool:
 def may_be_model(run: Run, value: Value) -> bool:
     if not isinstance(value, Unknown):
         return isinstance(value, Instance) and value.is_module
+    return value.is_of_unknown_class or is_evidently_a_model(run, value)
+
+
+def is_evidently_a_model(run: Run, value: Unknown) -> bool:
     if value.is_module or value.candidates or value.was_switched:
         return True
+    if value.section or value.settable:
+        return False
     return value.kind is None and not value.sources and _has_a_models_name(run, value)
 
 
@@ -215,8 +223,8 @@ def children(run: Run, module: Holder) -> list[Holder]:
         elif type(value) is Unknown:
             if _may_be_layer(run, module, name, value):
                 found.append(value)
-        elif name == ITEMS or (type(value) is Gated and name != MODE):
-            for child in contents([value], depth=1 if name == ITEMS else 0):
+        elif name in (ITEMS, PARTS) or (type(value) is Gated and name != MODE):
+            for child in contents([value], depth=1 if name in (ITEMS, PARTS) else 0):
                 if isinstance(child, Instance):
                     found += [child] if child.is_module else []
                 elif isinstance(child, Unknown) and _may_be_layer(run, module, name, child):
@@ -229,13 +237,18 @@ def _may_be_layer(run: Run, parent: Holder, name: object, child: Unknown) -> boo
     if isinstance(parent, Instance) and child.owner is parent and child.label == name:
         if name not in parent.assigned_at and child.cells.get(MODE) is INHERIT:
             return False
-    if isinstance(parent, Unknown) or may_be_model(run, child):
+    if isinstance(parent, Unknown) or is_evidently_a_model(run, child):
         return True
-    if child.kind is not None or guesses.named(run, "stateless", str(name), child.label):
+    if (
+        child.kind
+        or child.section
+        or child.settable
+        or guesses.named(run, "stateless", str(name), child.label)
+    ):
         return False
     cls = parent.cls if isinstance(parent, Instance) else None
     methods = definitions.method_chunks(cls) if cls else []
-    return name == ITEMS or any(f"self.{name}(" in chunk.words for chunk in methods)
+    return name in (ITEMS, PARTS) or any(f"self.{name}(" in chunk.words for chunk in methods)
 
 
 def submodules(run: Run, module: Holder, materializing: bool = True) -> list[Holder]:
@@ -273,7 +286,7 @@ def switch(run: Run, module: Holder, flag: Value, site: Site) -> None:
 
     def to(kind: str, is_presumed: bool) -> Value:
         mode = Mode("train" if kind == "train" else "eval", site, target, run.selecting > 0)
-        mode.presumed = is_presumed
+        mode.presumed, mode.method = is_presumed, outermost_method(run, run.stack)
         _spread(run, module, mode, Const(kind == "train"), site, set())
         return NONE
 
@@ -289,6 +302,11 @@ def switch(run: Run, module: Holder, flag: Value, site: Site) -> None:
     if any(mode.kind == "entry" for mode, _ in modes_of(module, run.assumed)):
         records(run).switched_for_caller.append(module)
     run.each(flag, by_flag)
+
+
+def outermost_method(run: Run, stack: Iterable[Frame]) -> str:
+    own = (frame for frame in stack if run.subject and frame.receiver is run.subject)
+    return next((frame.short_name for frame in own), "")
 
 
 def _spread(
@@ -337,12 +355,14 @@ def force(run: Run, module: Holder, mode: Value) -> None:
         run.write(part.cells, MODE, mode)
 
 
-def escape(run: Run, values: list[Value], callee: str) -> None:
+def escape(run: Run, values: list[Value], callee: str, site: Site | None) -> None:
     """Code that is not followed may switch the models that it is given."""
     if not run.entry.follows_modes or guesses.named(run, "harmless", callee):
         return
     for value in contents(values):
         if isinstance(value, Holder) and may_be_model(run, value):
+            if site and value.is_module and run.entry.is_program and run.steps_left >= 0:
+                records(run).escapes.setdefault(site, (callee, []))[1].append(value)
             for module in (value, *getattr(value, "candidates", ())):
                 force(run, module, UNKNOWN_MODE)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from detlint.catalog.environment_values import ENVIRON, variables_in
 from detlint.catalog.lookups import switch_kinds
@@ -49,6 +50,8 @@ class Change:
     # Its value is not written in the source, but comes from an option.
     is_computed: bool = False
     is_scoped: bool = False
+    # The line of a configuration that gives its value.
+    setting: Site | None = None
     frame: Frame = field(kw_only=True)
 
     def states(self, name: str, assumed: Assumed | None = None) -> Iterator[tuple[Value, Assumed]]:
@@ -83,7 +86,7 @@ class SwitchChanges(Domain):
         if self.changes and call.name.partition(".")[0] in self.run.catalog.libraries:
             self._library_calls += not guesses.named(self.run, "seeding", call.name)
 
-    def add(self, name: str, before: Value, spelling: str, site: Site, **traits: bool) -> None:
+    def add(self, name: str, before: Value, spelling: str, site: Site, **traits: Any) -> None:
         run = self.run
         if not run.is_quiet:
             notes, value = journal(run), constant(run.switches[name])
@@ -160,6 +163,7 @@ def _as_fact(run: Run, change: Change) -> SwitchChanged:
         restores=change.restores,
         is_computed=change.is_computed,
         is_scoped=change.is_scoped,
+        setting=change.setting.span if change.setting else None,
         is_in_tests=in_test_location(site.file.path),
         is_in_seeding_function=guesses.named(run, "seeding", site.scope),
     )

@@ -27,6 +27,7 @@ from detlint.domains.switches import switch_state
 from detlint.domains.switches.changes import is_on, site_of
 from detlint.domains.switches.flag_texts import LONGEST_TEXT, FlagTexts
 from detlint.facts.switches import WORKSPACE
+from detlint.index.environments import EVERY_PROGRAM
 from detlint.interp import containers
 from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
@@ -113,9 +114,25 @@ class Environment(Domain):
         self._cachings: dict[Value, Caching] = {}
         # Values that were read from the environment, to be put back.
         self._saved: set[Value] = set()
+        self._launched: set[Site] = set()
         self._flags = FlagTexts(run)
 
     # The ways to set a variable.
+
+    def starting(self) -> None:
+        """What a launcher sets is in time for every library, and for the interpreter too."""
+        run, entry = self.run, self.run.entry
+        launched = run.project.links.environments
+        for one in launched.get(entry.path if entry.is_program else EVERY_PROGRAM, ()):
+            variable = variables_in(run.catalog)[one.name]
+            site = Site(run.project.file(one.path), one.start, one.end)
+            self._texts[one.name] = Const(one.text)
+            self._launched.add(site)
+            effects = {} if flaw_in(variable, one.text) else effects_of(variable, one.text)
+            if entry.is_program:
+                self._apply(variable, effects, site)
+            else:
+                run.restore({name: Const(on, site=site) for name, on in effects.items() if on})
 
     def assigning_item(self, owner: Value, key: Value, value: Value, site: Site) -> None:
         if _is_environ(owner):
@@ -256,7 +273,7 @@ class Environment(Domain):
 
     def _apply(self, variable: Variable, effects: dict[str, int | None], site: Site) -> None:
         run = self.run
-        own = {one.site for one in self.assignments if one.variable is variable}
+        own = {one.site for one in self.assignments if one.variable is variable} | self._launched
         for name, value in effects.items():
             states = [state for state, _ in cases(run.setting(name), run.assumed)]
             if value == 0 and not any(is_on(state) and site_of(state) in own for state in states):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from detlint.domains.common import guesses
+from detlint.domains.common import guesses, usual
 from detlint.facts.switches import Guards
 from detlint.interp.run import Run
 from detlint.state.formulas import Assumed, Atom
@@ -18,6 +18,10 @@ def guards_of(run: Run, assumed: Assumed) -> Guards:
         ask_to_repeat=any(asking),
         give_up=any(
             guesses.named(run, kind, *others) for kind in ("speed-option", "repeat-option")
+        ),
+        may_be_unmet=any(
+            asks and not usual.is_settled(run, atom, assumed)
+            for (atom, _), asks in zip(tests, asking, strict=True)
         ),
         ask_for_gpu=guesses.named(run, "device-option", *last),
     )

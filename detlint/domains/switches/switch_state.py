@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
+from detlint.catalog.lookups import switch_kinds
 from detlint.catalog.schema_randomness import Seeder
 from detlint.catalog.schema_switches import Autotuner, Switch
-from detlint.domains.common import conditions
+from detlint.domains.common import conditions, usual
 from detlint.domains.common.journal import journal
 from detlint.domains.switches.changes import SwitchChanges
 from detlint.facts.entry import DeterminismRequested
@@ -127,7 +129,7 @@ def _assign(run: Run, name: str, value: Value, site: Site) -> None:
             _apply(run, entry, {"value": value}, name, site)
 
 
-def change(run: Run, name: str, value: object, spelling: str, site: Site, **traits: bool) -> None:
+def change(run: Run, name: str, value: object, spelling: str, site: Site, **traits: Any) -> None:
     """Gives a switch a value; None is an unknown one. `traits` are fields of `Change`."""
     before = run.setting(name)
     run.write(run.switches, name, Unknown(site=site) if value is None else Const(value, site=site))
@@ -139,11 +141,16 @@ def _apply(run: Run, entry: Switch, bound: dict[str, Value], called: str, site: 
     """Sets the entry's switches, on a path of its own for each value that an argument may have."""
     expressions = (entry.when, *entry.sets.values())
     given = {name: value for name, value in bound.items() if conditions.reads(expressions, name)}
+    # What the project's own configuration turns on or off is no choice of the user's.
+    settings = {name: one for name, value in given.items() if (one := usual.configured(value))}
+    if settings and not _leaves_a_request_open(run, entry, given | settings, called):
+        given |= settings
     readings = run.domain(SwitchChanges).readings
     traits = {
         "restores": any(value in readings for value in given.values()),
         "is_computed": any(_is_computed(value) for value in given.values()),
         "is_scoped": entry.scoped,
+        "setting": next((one.site for one in settings.values()), None),
     }
 
     def apply(known: dict[str, Value]) -> Value:
@@ -164,6 +171,19 @@ def _apply(run: Run, entry: Switch, bound: dict[str, Value], called: str, site: 
         return apply(known | {name: value})
 
     apply(given)
+
+
+def _leaves_a_request_open(run: Run, entry: Switch, known: dict[str, Value], called: str) -> bool:
+    """Whether it keeps off a request that was not made, and that the user may well turn on."""
+    kinds = switch_kinds(run.catalog)
+    return any(
+        name in kinds
+        and kinds[name].purpose == "request"
+        and set(possible_values(run, name)) == {0}
+        and conditions.holds(run, entry.when, known, called)
+        and conditions.value_of(run, expression, known, called) == 0
+        for name, expression in entry.sets.items()
+    )
 
 
 def _is_computed(value: Value) -> bool:

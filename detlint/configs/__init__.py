@@ -1,0 +1,1 @@
+"""Reads YAML configurations and launch files, without running anything."""

@@ -1,0 +1,1 @@
+"""How a program is put together: configurations, options, registries, builders and servers."""
