@@ -5,12 +5,16 @@ Here the spelling `<any>.name` stands for a method of an object whose class is u
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from detlint.catalog.schema import Condition, Entry
 
-Gives = Literal["numbers", "uniform", "mask", "order", "weights", "augmentation", "dropout"]
+Gives = Literal[
+    "numbers", "uniform", "mask", "order", "weights", "augmentation", "dropout", "samples"
+]
+# Draws that no hand-written dropout is made of.
+NOT_BY_HAND = ("weights", "dropout", "samples")
 NEVER = Condition("False")
 
 
@@ -27,6 +31,10 @@ class Generator(Entry):
     on_gpu: str = ""
     # What a reader may not know of it, to end a message with.
     note: str = ""
+    # A forked process seeds it anew from the system.
+    lost_on_fork: bool = False
+    # False if some of the calls that use it draw nothing.
+    certain: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +44,8 @@ class Seeder(Entry):
     generators: tuple[str, ...]
     # Generators that it seeds in some configurations.
     may_cover: tuple[str, ...] = ()
+    # Libraries whose generator objects take the seed, if they are built afterwards.
+    reaches: tuple[str, ...] = ()
     # The parameter that holds the seed; none if the call finds it elsewhere.
     seed: str = "input"
     # When the call takes its seed from the system.
@@ -53,6 +63,65 @@ class OwnGenerator(Entry):
     counts_as: str = ""
     # It exists to be unpredictable.
     secure: bool = False
+    # The parameter that holds the seed, if that is not the first.
+    seed: str = ""
+    # The seed holds for this call alone, which draws from a global generator without one.
+    for_one_call: bool = False
+    # The generator is a part of some other object, so only a program that seeds is held to it.
+    implicit: bool = False
+    # It counts only if its object `holds` a random transform, or `is` one and gets called.
+    transform: Literal["holds", "is"] | None = None
+    # The name by which a seeder `reaches` it, or a loader `reseeds` it.
+    library: str = ""
+    remedy: str = "pass it a seed"
+
+
+@dataclass(frozen=True, kw_only=True)
+class LazyGenerator(Entry):
+    """A call whose result asks the system for a seed at its first draw, unless it has one."""
+
+    generator: str
+    # The methods that draw, and the keyword with which they, or the call, take a seed.
+    draws: tuple[str, ...]
+    seed: str = "seed"
+    # Attributes with a generator of their own, each with what it is for, and their class.
+    parts: dict[str, str] = field(default_factory=dict)
+    class_of_parts: str = ""
+    # It draws through the objects that it is given, or that functions which it is given build.
+    wraps: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class DrawingAttribute(Entry):
+    """An attribute whose `value` makes its object draw from a global generator."""
+
+    generator: str
+    # The method that then draws.
+    method: str
+    # An attribute that gives the object a generator of its own.
+    unless_set: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Family(Entry):
+    """A call whose result is of the class `name`, as are its items and its methods' results."""
+
+    name: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launcher(Entry):
+    """A call that runs the user's code in another process."""
+
+    # The parameter, or a path from one, with the start method. Without one the default holds.
+    method: str = ""
+    # It uses the processes that its receiver has started.
+    joins: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class StartMethod(Entry):
+    """A call that sets the default way of starting processes."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +130,7 @@ class Reseeder(Entry):
 
     # Attributes of the object whose assignment does the same.
     attributes: tuple[str, ...] = ()
+    of_transforms: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +147,8 @@ class Entropy(Entry):
     """A call whose result differs in every run."""
 
     source: str
+    # It varies only if it is given text.
+    of_text: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +161,10 @@ class Draw(Entry):
     later: bool = False
     # Keywords with which it may draw from elsewhere, or not at all.
     unless_given: tuple[str, ...] = ()
+    # Keywords of which one must be given.
+    if_given: tuple[str, ...] = ()
+    # The weights show only after training, or a checkpoint may bring them along.
+    needs_training: bool = False
     # It chooses among the elements that it is given.
     picks: bool = False
 
@@ -135,6 +211,52 @@ class Loader(Entry):
     workers: str = "num_workers"
     # The parameters that hold the user's code, apart from the first.
     runs: tuple[str, ...] = ()
+    # The parameters that hold samplers, which run in the main process.
+    samplers: tuple[str, ...] = ()
+    # The parameter with the function that each worker begins with.
+    initializer: str = ""
+    # The library whose transforms it seeds from its own generator.
+    reseeds: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampler(Entry):
+    """A class that gives a loader its indices, or passes on those of another sampler."""
+
+    # It takes only the rows that it is given.
+    takes_some: bool = False
+    # When it shuffles by a `seed` and an epoch that it has to be told.
+    needs_epoch: Condition = NEVER
+
+
+@dataclass(frozen=True, kw_only=True)
+class EpochSetter(Entry):
+    """A call that tells the samplers or loaders which it is given each epoch."""
+
+    # For a method that tells them one epoch: the attribute whose assignment does the same.
+    attribute: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class KeyUse(Entry):
+    """A pure function of a `key`, its first argument."""
+
+    # `derives` gives other keys, and the same ones for the same arguments.
+    use: Literal["draws", "derives"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class StateRestore(Entry):
+    """A call that puts a saved state back in global generators."""
+
+    generators: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class OptimizerMethod(Entry):
+    """A method that gives or takes an optimizer's state, or shows that its object is one."""
+
+    use: Literal["saves", "loads", "steps"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -180,6 +302,16 @@ TABLES: dict[str, type[Entry]] = {
     "generator": Generator,
     "seeder": Seeder,
     "own_generator": OwnGenerator,
+    "lazy_generator": LazyGenerator,
+    "drawing_attribute": DrawingAttribute,
+    "family": Family,
+    "launcher": Launcher,
+    "start_method": StartMethod,
+    "sampler": Sampler,
+    "epoch_setter": EpochSetter,
+    "key_use": KeyUse,
+    "state_restore": StateRestore,
+    "optimizer_method": OptimizerMethod,
     "reseeder": Reseeder,
     "sink": Sink,
     "entropy": Entropy,

@@ -41,7 +41,7 @@ def _fault(facts: Facts, seed: FreshSeed) -> Fault:
         advice = "pass a fixed seed, or remove the call"
     else:
         message = f"`{name}` without a seed asks the system for one, and no global seed reaches it"
-        advice = "pass it a seed"
+        advice = seed.remedy
     if seed.is_given_none and seed.caller is not None:
         steps.append((seed.caller.span, f"`{seed.caller.callee}` is called here"))
     is_deliberate = seed.is_secure or seed.is_fallback
@@ -64,11 +64,18 @@ def _fault(facts: Facts, seed: FreshSeed) -> Fault:
 def _confidence(facts: Facts, seed: FreshSeed) -> Confidence:
     if seed.is_in_tests or facts.entry.is_in_tests:
         return "low"
-    if seed.is_in_side_work or seed.is_for_a_search or is_incidental(seed.uses):
+    if seed.is_in_side_work or is_incidental(seed.uses):
+        return "low"
+    if seed.is_for_a_search and not seed.is_implicit:
         return "low"
     if seed.source is None and seed.is_seeded_later:
         return "low"
     seedings = facts.of(Seeding) if facts.entry.is_program else ()
+    if seed.is_implicit and seed.source is None:
+        # Its author may not know of this generator, and shows elsewhere that runs are to repeat.
+        return (
+            "medium" if any(one.generators or one.is_in_entry_file for one in seedings) else "low"
+        )
     if seed.is_given_none:
         # An optional seed that is left out matters only where something else is seeded.
         return "medium" if any(one.generators for one in seedings) else "low"

@@ -41,6 +41,8 @@ def _weight(seeding: Seeding, draw: UnseededDraw) -> int:
     """How clearly a seeding shows that the author wants this draw to repeat."""
     if seeding.stands_for is not None and draw.generator not in seeding.stands_for:
         return 0
+    if seeding.is_for_one_call and draw.seed_option:
+        return 1
     if seeding.is_in_loop and not draw.is_in_loop and draw.generator in seeding.generators:
         # A seed for each step or sample is mostly there to line ranks or pictures up.
         return 0
@@ -67,13 +69,14 @@ def _confidence(draw: UnseededDraw, seeding: Seeding, trains: bool) -> Confidenc
         draw.is_in_side_work or is_incidental(draw.uses) or _is_a_try_out(draw, seeding, trains)
     ):
         return "low"
-    is_settled = weight > 1 and not draw.may_be_replaced and not draw.entry.follows
+    entry = draw.entry
+    is_settled = weight > 1 and entry.certain and not (draw.may_be_replaced or entry.follows)
     return "high" if is_settled and draw.loader is None and not draw.is_conditional else "medium"
 
 
 def _is_a_try_out(draw: UnseededDraw, seeding: Seeding, trains: bool) -> bool:
     """Whether a draw before the seed only shows something, and the seed is in time for the rest."""
-    if draw.generator not in seeding.generators:
+    if draw.generator not in seeding.generators or draw.is_left_in_parent or draw.is_at_import:
         return False
     if draw.is_by_loader:
         # A look at a batch. Each later pass shuffles anew.
@@ -92,6 +95,14 @@ def _fault(
         message = f"{start}, which is not seeded in a run on a GPU"
         advice = f"call `{entry.remedy}` on every device; it seeds the GPU too"
         steps = [(late.span, "a run on a GPU skips this")]
+    elif late is not None and draw.is_at_import:
+        message = f"{start} on import, before that is seeded"
+        advice = "draw in code that runs after the seeding, not where a name is defined"
+        steps = [(late.span, "it is seeded here, too late")]
+    elif late is not None and draw.is_left_in_parent:
+        message = f"{start} in a new process, and the seed stays in the parent"
+        advice = f"call `{entry.remedy}` at the start of the function that the process runs"
+        steps = [(late.span, "this seeds only the parent")]
     elif late is not None:
         message = f"{start} before that is seeded"
         advice = "move the seeding to the start of the program"
@@ -99,11 +110,16 @@ def _fault(
     else:
         message = f"{start}, which this program never seeds"
         message += f": {entry.note}" if entry.note else ""
-        advice = f"call `{entry.remedy}` at the start of the program"
+        where = "each process" if draw.worker else "the program"
+        advice = f"call `{entry.remedy}` at the start of {where}"
+        advice += f", or pass `{draw.seed_option}`" if draw.seed_option else ""
         steps = [(seeding.span, f"this seed does not reach {entry.title}")]
-    if draw.loader is not None:
+    steps.append((draw.worker, "the process is started here"))
+    if draw.is_by_sampler:
+        steps.append((draw.loader, "this loader runs its sampler in the main process"))
+    elif draw.loader is not None:
         steps.append((draw.loader, "without workers, this loader draws in the main process"))
-    else:
+    elif draw.way_in != draw.worker:
         steps.append((draw.way_in, "the program gets there from here"))
     standing = Standing(is_final=True, depth=len(draw.stack))
     return Fault(

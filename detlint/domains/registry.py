@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from detlint.domains.common.destinations import Destinations
+from detlint.domains.common.loops import Loops
+from detlint.domains.common.origins import Origins
 from detlint.domains.construction.apps import Apps
 from detlint.domains.construction.builders import Builders
 from detlint.domains.construction.choices import Choices
@@ -19,12 +21,18 @@ from detlint.domains.dropout.fresh_layers import FreshLayers
 from detlint.domains.dropout.hidden_layers import HiddenLayers
 from detlint.domains.dropout.masks import Masks
 from detlint.domains.dropout.occasions import Occasions
-from detlint.domains.dropout.origins import Origins
+from detlint.domains.dropout.zeroed_rates import ZeroedRates
 from detlint.domains.generators.data_sets import DataSets
 from detlint.domains.generators.doubts import SeedDoubts
 from detlint.domains.generators.entropy import FreshSeeds
+from detlint.domains.generators.epochs import Epochs
+from detlint.domains.generators.families import Families
+from detlint.domains.generators.keys import Keys
 from detlint.domains.generators.options import Options
+from detlint.domains.generators.processes import Processes
+from detlint.domains.generators.resumes import Resumes
 from detlint.domains.generators.seeding import Generators
+from detlint.domains.generators.simulators import Simulators
 from detlint.domains.gradients.autograd import Autograd
 from detlint.domains.gradients.outputs import Outputs
 from detlint.domains.modes.built_models import BuiltModels
@@ -61,6 +69,8 @@ DOMAINS: tuple[type[Domain], ...] = (
     Occasions,
     FreshLayers,
     Feeding,
+    Families,
+    ZeroedRates,
     # These give library calls their results. One that answers hides the call from the rest.
     Choices,
     Lookups,
@@ -93,6 +103,7 @@ DOMAINS: tuple[type[Domain], ...] = (
     LostModels,
     IdleSwitches,
     BuiltModels,
+    Loops,
     Destinations,
     DataSets,
     DropoutLayers,
@@ -106,6 +117,11 @@ DOMAINS: tuple[type[Domain], ...] = (
     Masks,
     Options,
     SeedDoubts,
+    Epochs,
+    Keys,
+    Processes,
+    Resumes,
+    Simulators,
     SetElements,
     Orders,
     Origins,

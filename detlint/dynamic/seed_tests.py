@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from detlint.base.finding import Finding
 from detlint.catalog import Catalog
-from detlint.catalog.schema_randomness import Draw, Loader, Transform
+from detlint.catalog.schema_randomness import Draw, Loader, OwnGenerator, Transform
 
 SEED_CODES = ("DET304", "DET501", "DET502")
 _OBSERVED = ("torch", "python", "numpy")
@@ -29,6 +29,9 @@ def choose_seed_test(finding: Finding, catalog: Catalog) -> SeedTest | str:
             return "a run tests masks that torch's own functions draw, and this is another"
         return SeedTest("dropout", [subject])
     if finding.code == "DET502":
+        if any(entry.implicit or entry.seed for entry in catalog.find(OwnGenerator, subject)):
+            name = subject.rpartition(".")[2]
+            return f"a run cannot watch the generator inside `{name}`. Try --compare-runs"
         return SeedTest("fresh-seed", []) if _is_function(subject) else _unwatchable(subject)
     entries = [e for e in catalog.about(subject) if isinstance(e, Draw | Loader | Transform)]
     generator = entries[0].generator if entries else ""

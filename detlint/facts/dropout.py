@@ -175,6 +175,29 @@ class HiddenLayer(NamedTuple):
     is_in_subject: bool
 
 
+class Zeroing(Enum):
+    """What shows that a rate is set to 0 for evaluation."""
+
+    # A test of the mode leads there.
+    UNDER_TEST = auto()
+    # The module's own `eval` or `train` does it.
+    IN_SWITCH = auto()
+    # A method does it that a trainer calls for validation, or that is named after validation.
+    IN_HOOK = auto()
+    IN_VALIDATION = auto()
+    # A program runs the model in eval mode next, and goes on training afterwards.
+    BETWEEN_EPOCHS = auto()
+
+
+class ZeroedRate(NamedTuple):
+    """A module's dropout rate is set to 0 for evaluation, and no code gives it another."""
+
+    span: Span
+    rate: Span
+    reason: Zeroing
+    trained_at: Span | None
+
+
 class Purpose(Enum):
     """A sign of what a data set is for."""
 

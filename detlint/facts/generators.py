@@ -24,6 +24,8 @@ class Seeding(NamedTuple):
     is_used_on_the_spot: bool
     # Its function, or its module's top level, seeds more than one generator.
     is_one_of_several: bool
+    # It is an argument, as `random_state` is.
+    is_for_one_call: bool
 
 
 class UnseededDraw(NamedTuple):
@@ -50,6 +52,14 @@ class UnseededDraw(NamedTuple):
     # The loader that makes it happen, and whether that may do so in workers, which it seeds.
     loader: Span | None
     may_be_in_workers: bool
+    is_by_sampler: bool
+    # It is part of a module's variable, a class's attribute or a function's default.
+    is_at_import: bool
+    # The call that starts the process in which it happens, and whether the parent has a seed.
+    worker: Span | None
+    is_left_in_parent: bool
+    # The parameter with which the call could be given a seed of its own.
+    seed_option: str
     # For weights: a checkpoint or a seeded draw replaces them, always or on some paths.
     is_replaced: bool
     may_be_replaced: bool
@@ -93,6 +103,9 @@ class FreshSeed(NamedTuple):
     caller: NamedCall | None
     is_global: bool
     is_secure: bool
+    # The generator is a part of some other object, and what to do about it.
+    is_implicit: bool
+    remedy: str
     # On some other path the seed, or the generator, is one that was given.
     is_fallback: bool
     # The new generator object is seeded afterwards, or replaced with one that is.

@@ -13,6 +13,7 @@ from detlint.index.file_index import FileIndex
 from detlint.index.layout import Layout, in_test_location
 from detlint.index.registrants import Registrant
 from detlint.syntax.outline import Chunk, spellings_of
+from detlint.triggers.randomness import mentions_a_seed
 
 # Python and torch call these without naming them, so their callers are their class's users.
 _IMPLICIT = ("__init__", "forward", "__call__")
@@ -132,10 +133,18 @@ class Survey:
 
     @cached_property
     def programs(self) -> list[str]:
-        """The scripts and notebooks that use a framework, themselves or through the project."""
-        return [
-            path for path in self.indexes if self._is_script(path) and self._uses_framework(path)
-        ]
+        """The scripts and notebooks that use a framework, or that may prepare its data."""
+        scripts = filter(self._is_script, self.indexes)
+        return [path for path in scripts if self._uses_framework(path) or self._may_pick_data(path)]
+
+    def _may_pick_data(self, path: str) -> bool:
+        """Whether a script seeds, or has top-level code that a trigger selects, as a listing is."""
+        index = self.indexes[path]
+        if basename(path) == "setup.py" or not (index.does_work or index.has_main_guard):
+            return False
+        return any(mentions_a_seed(chunk) for _, chunk in index.units()) or any(
+            chunk.kind == "code" and chunk.start in index.seeds for chunk in index.chunks
+        )
 
     def _is_script(self, path: str) -> bool:
         index = self.indexes[path]

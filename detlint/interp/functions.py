@@ -77,9 +77,10 @@ def invoke(
     run.was_cut_short |= run.steps_left < 0
     run.steps_left += reserve
     if not ends:
-        # It only raises, as an abstract method does; what runs in its place is unknown.
+        # An endless generator; or it only raises, and what runs in its place is unknown.
         run.resume(start)
-        return call_unseen(run, function.name, arguments, site)
+        if not frame.yielded:
+            return call_unseen(run, function.name, arguments, site)
     for settings in reversed(previous):
         run.restore(settings)
     result = containers.some(run, frame.yielded) if node.is_generator else result

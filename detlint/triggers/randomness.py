@@ -6,33 +6,53 @@ import re
 from functools import cache
 
 from detlint.catalog import Catalog
-from detlint.catalog.schema_randomness import NEVER, Draw, Entropy, OwnGenerator, Seeder, Transform
+from detlint.catalog.schema_randomness import (
+    NEVER,
+    NOT_BY_HAND,
+    Draw,
+    Entropy,
+    OwnGenerator,
+    Seeder,
+    Transform,
+)
+from detlint.syntax.outline import Chunk
 from detlint.triggers.code import Code
 from detlint.triggers.trigger import Trigger, called_words
 
 _GUARDED_LINE = re.compile(r"if self\.training(?: and\b(?!.*\bor\b).*)?:\n.*")
 
 
-_NOT_BY_HAND = ("weights", "dropout")
+_SHUFFLE = re.compile(r"[\w.]*\.shuffle\(")
 _FORWARD = ("forward", "call")
 
 
 class EvaluationTransforms(Trigger):
     @staticmethod
     def trigger_words(catalog: Catalog) -> frozenset[str]:
-        names = _random_names(catalog)
-        return frozenset({"transform", "self.transform", *(f"{name}(" for name in names)})
+        return frozenset({"transform", "self.transform"}).union(*_random_words(catalog).values())
 
     @staticmethod
     def is_interested(catalog: Catalog, code: Code) -> bool:
-        return not code.file.words.isdisjoint(f"{name}(" for name in _random_names(catalog))
+        # A small library has names, such as `Transpose`, that models use too.
+        return any(
+            not code.file.words.isdisjoint(words)
+            for library, words in _random_words(catalog).items()
+            if library in catalog.libraries or library in code.file.packages
+        )
 
 
 class MissingSeeds(Trigger):
     @staticmethod
     def trigger_words(catalog: Catalog) -> frozenset[str]:
-        names = catalog.last_names([*catalog.all(Seeder), *catalog.all(OwnGenerator)])
-        return frozenset(f"{name}(" for name in {*names, "PRNGKey"} - {"Trainer"})
+        own = [entry for entry in catalog.all(OwnGenerator) if not entry.implicit]
+        names = catalog.last_names([*catalog.all(Seeder), *own])
+        options = {entry.seed for entry in own if entry.for_one_call} - {"seed"}
+        return frozenset(f"{name}(" for name in {*names, "PRNGKey"} - {"Trainer"}) | options
+
+    @staticmethod
+    def acts_on_import(catalog: Catalog, code: Code) -> bool:
+        """A shuffle in place binds no name, so no use of a name would run it."""
+        return "shuffle(" in code.words and _SHUFFLE.match(code.plain) is not None
 
     @staticmethod
     def is_interested(catalog: Catalog, code: Code) -> bool:
@@ -64,15 +84,24 @@ class MaskDraws(Trigger):
         return catalog.suggests("dropout", " ".join(sorted(declared)))
 
 
+def mentions_a_seed(chunk: Chunk) -> bool:
+    """Whether code that uses no framework may be meant to repeat."""
+    return not chunk.words.isdisjoint(("seed", "seed(", "Random(", "random_state"))
+
+
 @cache
-def _random_names(catalog: Catalog) -> set[str]:
-    entries = (entry for entry in catalog.all(Transform) if entry.generator)
-    return catalog.last_names(entries) - {"__call__"}
+def _random_words(catalog: Catalog) -> dict[str, set[str]]:
+    words: dict[str, set[str]] = {}
+    for entry in catalog.all(Transform):
+        for name in catalog.last_names([entry]) - {"__call__"} if entry.generator else ():
+            words.setdefault(entry.calls[0].partition(".")[0], set()).add(f"{name}(")
+    return words
 
 
 @cache
 def _fresh_without_a_seed(catalog: Catalog) -> frozenset[str]:
-    entries: list[Seeder | OwnGenerator] = [*catalog.all(Seeder), *catalog.all(OwnGenerator)]
+    entries: list[Seeder | OwnGenerator] = [*catalog.all(Seeder)]
+    entries += [entry for entry in catalog.all(OwnGenerator) if not entry.implicit]
     names = catalog.last_names(entry for entry in entries if entry.fresh != NEVER)
     return frozenset(f"{name}(" for name in names)
 
@@ -87,6 +116,6 @@ def _draws_only_in_training(catalog: Catalog, code: Code) -> bool:
 
 @cache
 def _draw_words(catalog: Catalog) -> frozenset[str]:
-    draws = (entry for entry in catalog.all(Draw) if entry.gives not in _NOT_BY_HAND)
+    draws = (entry for entry in catalog.all(Draw) if entry.gives not in NOT_BY_HAND)
     called = catalog.last_names(entry for entry in draws if not entry.later)
     return frozenset(f"{name}(" for name in called - {"sample"} | {"Bernoulli"})

@@ -20,6 +20,7 @@ from detlint.triggers.frameworks import ForcedLayers, Updates
 from detlint.triggers.interest import Interest
 from detlint.triggers.order import UnorderedSources
 from detlint.triggers.randomness import EvaluationTransforms, MaskDraws, MissingSeeds
+from detlint.triggers.repeats import EpochLoops, KeyDraws, StoredRates
 from detlint.triggers.switches import Settings, Variables
 from detlint.triggers.trigger import Trigger, called_words
 
@@ -32,6 +33,9 @@ _TRIGGERS: tuple[type[Trigger], ...] = (
     MaskDraws,
     UnorderedSources,
     Settings,
+    KeyDraws,
+    EpochLoops,
+    StoredRates,
 )
 _EVAL_WORDS = frozenset({"eval(", "self.eval("})
 _BUILT_IN = frozenset(dir(builtins))

@@ -9,10 +9,10 @@ from detlint.catalog.schema import Dropout
 from detlint.catalog.schema_randomness import Draw
 from detlint.domains.common import bindings, conditions, guesses
 from detlint.domains.common.context import enclosing_module, is_training_code
+from detlint.domains.common.origins import Origins
 from detlint.domains.common.traits import GRADIENTS, gradients_are_off
 from detlint.domains.dropout import eval_paths, mode_access
 from detlint.domains.dropout.occasions import Occasions, Visit, visit
-from detlint.domains.dropout.origins import Origins
 from detlint.domains.modes import model_classes
 from detlint.facts.dropout import DropoutCall, Home, OpenFlag, Rate
 from detlint.facts.spans import Span

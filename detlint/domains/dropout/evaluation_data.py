@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from detlint.catalog.schema_randomness import DataSet, Loader
+from detlint.catalog.schema_randomness import DataSet, Loader, Sampler
 from detlint.domains.common import guesses
 from detlint.domains.common.tags import as_library_call
 from detlint.domains.dropout.splits import split_chosen_by, split_of_folder
@@ -19,7 +19,7 @@ from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Frame, Instance
 from detlint.state.sites import Site
-from detlint.state.values import Arguments, Collection, Unknown, Value, constant, contents
+from detlint.state.values import Arguments, Collection, Unknown, Value, constant, contents, leaves
 from detlint.syntax import ir
 
 
@@ -39,7 +39,7 @@ class EvaluationSets(Domain):
             if isinstance(entry, DataSet):
                 self._note_data_set(entry, call, result)
             elif isinstance(entry, Loader) and self.sets:
-                self._note_loader(call, result)
+                self._note_loader(entry, call, result)
 
     def evaluated(self, node: ir.Expr, result: Value) -> None:
         run = self.run
@@ -80,13 +80,33 @@ class EvaluationSets(Domain):
             self.sets.mark([data], split_chosen_by(self.run, name, setting))
         return data
 
-    def _note_loader(self, call: LibraryCall, result: Value) -> None:
-        self._builders[self.run.frame] = None
+    def _note_loader(self, entry: Loader, call: LibraryCall, result: Value) -> None:
+        run, data = self.run, call.argument("input")
+        self._builders[run.frame] = None
+        if self.sets.among([data]) and any(
+            self._takes_some(sampler)
+            for name in entry.samplers
+            for sampler in leaves(call.argument(name))
+        ):
+            # It reads a subset, which may serve another purpose than the rest.
+            run.domain(DataSets).pipelines.parts[result] = [data]
+            self.sets.fetch(self.sets.add(result, call.site, [data]))
+            return
         read = self.sets.alias(result, call.argument("input"))
         if constant(call.argument("shuffle")) is True:
             # The parts of a split are often all read alike.
             wholes = [data for data in read if not data.is_part]
             self.sets.mark(wholes, Purpose.READ_AS_IN_TRAINING)
+
+    def _takes_some(self, sampler: Value) -> bool:
+        if not isinstance(sampler, Unknown):
+            return isinstance(sampler, Collection)
+        entries = self.run.catalog.find(Sampler, sampler.maker)
+        if not entries:
+            # A list of indices is a sampler too.
+            return sampler.kind is not None
+        wrapped = sampler.cells.get("sampler")
+        return entries[0].takes_some or (wrapped is not None and self._takes_some(wrapped))
 
     # Where they go.
 

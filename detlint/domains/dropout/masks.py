@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from detlint.catalog.schema_randomness import Draw
+from detlint.catalog.schema_randomness import NOT_BY_HAND, Draw
 from detlint.domains.common.context import enclosing_module, is_training_code
 from detlint.domains.common.tags import Tags
 from detlint.domains.dropout.occasions import visit
@@ -27,7 +27,6 @@ from detlint.syntax import ir
 _COMPARISONS = ("LessThan", "LessThanEqual", "GreaterThan", "GreaterThanEqual")
 _CUTTING = ("floor", "floor_", "lt", "le", "gt", "ge")
 _APPLYING = ("mul", "mul_", "multiply", "masked_fill", "masked_fill_", "where")
-_NOT_BY_HAND = ("weights", "dropout")
 
 
 class Masks(Domain):
@@ -49,7 +48,7 @@ class Masks(Domain):
             return
         values = call.arguments.values()
         for entry in draws_of(run, call):
-            if entry.gives not in _NOT_BY_HAND and (draw := self._note(entry, call, result)):
+            if entry.gives not in NOT_BY_HAND and (draw := self._note(entry, call, result)):
                 self._random.put(result, draw)
                 if call.name.endswith("_") and values:
                     self._random.put(values[0], draw)

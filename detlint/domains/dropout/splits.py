@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from detlint.domains.common import guesses
-from detlint.domains.dropout.origins import Origins
+from detlint.domains.common.origins import Origins
 from detlint.facts.dropout import Purpose
 from detlint.interp.run import Run
 from detlint.state.values import Unknown, Value, constant, settled

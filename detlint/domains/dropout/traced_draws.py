@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from detlint.domains.common import guesses
+from detlint.domains.common.origins import Origins
 from detlint.domains.common.surroundings import walk
 from detlint.domains.common.tags import callee_of
 from detlint.domains.dropout.occasions import Occasions, Visit
-from detlint.domains.dropout.origins import Origins
 from detlint.facts.dropout import EvalDraw
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run

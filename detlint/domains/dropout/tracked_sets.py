@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from detlint.domains.common import guesses
-from detlint.domains.dropout.origins import Origins
+from detlint.domains.common.origins import Origins
 from detlint.domains.generators.data_sets import DataSets
 from detlint.domains.generators.samples import Step
 from detlint.facts.dropout import Purpose, RandomData, RandomStep

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from detlint.catalog.schema_randomness import DataSet, Loader, Transform
+from detlint.catalog.schema_randomness import DataSet, Loader, Sampler, Transform
 from detlint.domains.common import conditions
+from detlint.domains.common.destinations import Destinations
 from detlint.domains.common.journal import journal
 from detlint.domains.common.tags import as_library_call, callee_of
 from detlint.domains.generators.options import Options
@@ -14,7 +15,7 @@ from detlint.domains.generators.seeding import Drawing, Generators, drawing, dra
 from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
-from detlint.state.objects import Frame
+from detlint.state.objects import Frame, Instance
 from detlint.state.sites import Site
 from detlint.state.values import (
     Arguments,
@@ -42,6 +43,7 @@ class _Unread:
     # None unless the source settles it.
     has_workers: bool | None
     steps: list[Step] | None = None
+    sampling: list[Step] | None = None
 
 
 class DataSets(Domain):
@@ -50,6 +52,7 @@ class DataSets(Domain):
         self.pipelines = Pipelines()
         self._loaders: dict[Value, _Unread] = {}
         self._fetch: Fetch | None = None
+        self._applied: set[Site] = set()
 
     def calling(self, call: LibraryCall) -> None:
         if self._loaders and call.name in _READERS:
@@ -65,13 +68,17 @@ class DataSets(Domain):
         for entry in run.catalog.about(call.name):
             if isinstance(entry, Transform):
                 self._note_transform(entry, call, result)
-            elif isinstance(entry, DataSet):
+            elif isinstance(entry, DataSet | Sampler):
                 self.pipelines.parts[result] = call.arguments.values()
             elif isinstance(entry, Loader) and run.entry.is_program and not run.is_quiet:
                 self._note_loader(entry, call, result)
         if fetch is not None and journal(run) is fetch.journal:
             for draw in draws_of(run, call):
                 fetch.note(drawing(run, draw, call, result), {})
+
+    def initialize_base(self, instance: Instance, call: LibraryCall) -> None:
+        if self.run.catalog.find(Sampler, call.name):
+            self.pipelines.parts[instance] = call.arguments.values()
 
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
@@ -86,6 +93,8 @@ class DataSets(Domain):
         if call.has_receiver:
             if self._fetch is not None:
                 self._fetch.apply(call.arguments.positional[0])
+            elif run.entry.is_program and not run.is_quiet:
+                self._note_applied(call, result)
             return
         if isinstance(result, Unknown):
             # `if self.transform is not None` then has one outcome.
@@ -103,10 +112,22 @@ class DataSets(Domain):
             )
             self.pipelines.random[result] = RandomTransform(draw, dict(run.assumed))
 
-    def steps(self, values: list[Value], site: Site) -> list[Step]:
+    def _note_applied(self, call: LibraryCall, result: Value) -> None:
+        """The program calls a transform itself, with no loader."""
+        generators = self.run.domain(Generators)
+        if call.site in self._applied or not generators.seedings:
+            return
+        self._applied.add(call.site)
+        for step in self.steps(call.arguments.positional[:1], call.site):
+            if not (step.is_seeded or generators.is_seeded(step.draw.generator)):
+                self.run.domain(Destinations).follow(call, result)
+                stack = (*self.run.stack, *step.draw.stack)
+                generators.judge(replace(step.draw, stack=stack, applied_at=call.site))
+
+    def steps(self, values: list[Value], site: Site, are_samplers: bool = False) -> list[Step]:
         self._fetch = Fetch(self.run, self.pipelines, site)
         try:
-            return self._fetch.perform(values)
+            return self._fetch.perform(values, are_samplers)
         finally:
             self._fetch = None
 
@@ -139,12 +160,17 @@ class DataSets(Domain):
     def _follow(self, loader: _Unread) -> None:
         """Parsing a data set's methods is worth it only if some generator lacks a seed."""
         generators = self.run.domain(Generators)
-        if loader.steps is not None or not generators.seedings:
+        call, entry = loader.call, loader.entry
+        used = ("python", "numpy", entry.generator)
+        if not generators.seedings or all(map(generators.is_seeded, used)):
             return
-        in_process = () if loader.has_workers else ("python", "numpy")
-        if not all(map(generators.is_seeded, (*in_process, loader.entry.generator))):
-            call = loader.call
-            code = [call.argument(name) for name in ("input", *loader.entry.runs)]
+        if loader.sampling is None:
+            samplers = [call.argument(name) for name in entry.samplers]
+            loader.sampling = self.steps(samplers, call.site, are_samplers=True)
+        if loader.steps is None and not (
+            loader.has_workers and generators.is_seeded(entry.generator)
+        ):
+            code = [call.argument(name) for name in ("input", *entry.runs)]
             loader.steps = self.steps(code, call.site)
 
     def _read(self, value: Value) -> None:
@@ -162,12 +188,16 @@ class DataSets(Domain):
         self._follow(loader)
         # Workers take their seeds from the loader's generator, as its shuffling does.
         if loader.uses_global_generator and (
-            loader.shuffles or (loader.has_workers and loader.steps)
+            loader.shuffles or ((loader.has_workers or loader.entry.reseeds) and loader.steps)
         ):
             generator = loader.entry.generator
             generators.judge(
                 Drawing(generator, "order", call.name, callee_of(call), call.site, loader.stack)
             )
         in_workers = loader.has_workers is None
+        for step in loader.sampling or ():
+            if not step.is_seeded:
+                generators.judge(replace(step.draw, loader=call.site, is_by_sampler=True))
         for step in () if loader.has_workers else loader.steps or ():
-            generators.judge(replace(step.draw, loader=call.site, may_be_in_workers=in_workers))
+            if not step.is_seeded:
+                generators.judge(replace(step.draw, loader=call.site, may_be_in_workers=in_workers))

@@ -6,18 +6,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from detlint.catalog.schema_randomness import Entropy, OwnGenerator, Reseeder, Seeder
+from detlint.catalog.schema_randomness import Entropy, Loader, OwnGenerator, Reseeder, Seeder
 from detlint.domains.common import conditions, guesses
 from detlint.domains.common.destinations import Destinations
 from detlint.domains.common.journal import journal
 from detlint.domains.common.tags import Tags, as_library_call, callee_at, callee_of
 from detlint.domains.generators import fallbacks, reseeding
+from detlint.domains.generators.data_sets import DataSets
 from detlint.domains.generators.seeding import (
     Generators,
     draws_of,
     generator_entry,
     open_conditions,
 )
+from detlint.domains.order.elements import SetElements
 from detlint.facts.generators import EntropySource, FreshSeed, NamedCall
 from detlint.facts.store import Fact
 from detlint.index.layout import in_test_location
@@ -58,6 +60,8 @@ class _Fresh:
     is_returned: bool = False
     # The attributes that the new generator is kept in.
     attributes: tuple[str, ...] = ()
+    # A transform that nothing calls by itself, or one that takes its seed from an outer one.
+    is_idle: bool = False
 
 
 class FreshSeeds(Domain):
@@ -69,18 +73,62 @@ class FreshSeeds(Domain):
 
     def called(self, call: LibraryCall, result: Value) -> None:
         run = self.run
+        for entry in run.catalog.about(call.name):
+            if isinstance(entry, OwnGenerator) and entry.implicit:
+                if run.entry.is_program and entry in conditions.matching(run, OwnGenerator, call):
+                    self._note_implicit(call, entry, result)
+                    return
+            elif run.is_quiet:
+                continue
+            elif isinstance(entry, Entropy):
+                given = call.arguments.positional
+                if not entry.of_text or run.domain(SetElements).held_in(given) == "text":
+                    self._varying.put(result, Source(entry.source, call.site, tuple(run.stack)))
+            elif isinstance(entry, Seeder | OwnGenerator):
+                if entry in conditions.matching(run, type(entry), call):
+                    self._note_seed(call, entry, result)
+                    return
+            elif isinstance(entry, Loader) and self._generators:
+                self._note_loader(call, entry)
         if run.is_quiet:
             return
-        for entry in run.catalog.about(call.name):
-            if isinstance(entry, Entropy):
-                self._varying.put(result, Source(entry.source, call.site, tuple(run.stack)))
-            elif isinstance(entry, Seeder | OwnGenerator):
-                self._note_seed(call, entry, result)
-                return
         if run.entry.is_program and self._note_draw(call, result):
             return
         if self._varying and call.name.startswith(_CONVERSIONS):
             self._pass_on(call.arguments.values(), result)
+
+    def _note_implicit(self, call: LibraryCall, entry: OwnGenerator, result: Value) -> None:
+        run, pipelines = self.run, self.run.domain(DataSets).pipelines
+        if entry.transform == "holds":
+            parts = pipelines.within(run, call.arguments.values())
+            for fresh in filter(None, map(self._generators.get, parts)):
+                fresh.is_idle = True
+            if pipelines.random.keys().isdisjoint(parts):
+                return
+            if entry.library and run.domain(Generators).was_seeded(entry.library, call.site):
+                return
+        if entry.transform != "is" or result in pipelines.random:
+            self._note_seed(call, entry, result)
+
+    def _note_loader(self, call: LibraryCall, entry: Loader) -> None:
+        run = self.run
+        may_seed_all = reseeding.may_reseed(run, call.argument(entry.initializer))
+        if not (entry.reseeds or may_seed_all):
+            return
+        parts = run.domain(DataSets).pipelines.within(run, [call.argument("input")])
+        # Where no transform is in sight, it may be given any.
+        for fresh in list(filter(None, map(self._generators.get, parts))) or self._found:
+            if isinstance(own := fresh.entry, OwnGenerator) and own.transform:
+                fresh.is_seeded_later |= may_seed_all or own.library == entry.reseeds
+
+    def call_object(self, callee: Value, arguments: Arguments, site: Site) -> None:
+        fresh = self._generators.of(callee)
+        if fresh is not None and not self.run.is_quiet:
+            fresh.is_idle = False
+
+    def calling(self, call: LibraryCall) -> None:
+        if self._generators and call.has_receiver and call.name.endswith(".__call__"):
+            self.call_object(call.arguments.positional[0], call.arguments, call.site)
 
     def _note_draw(self, call: LibraryCall, result: Value) -> bool:
         run = self.run
@@ -101,13 +149,16 @@ class FreshSeeds(Domain):
         self._pass_on([receiver], result)
         if (call := as_library_call(run, receiver, name, arguments, site)) is None:
             return
-        for entry in run.catalog.find(OwnGenerator, call.name):
+        for entry in conditions.matching(run, OwnGenerator, call):
             self._note_seed(call, entry, result)
         seeds = [seed for seed in arguments.values() if constant(seed, ...) is not None]
         if seeds and not self._varying.among(seeds) and run.catalog.find(Reseeder, call.name):
-            for leaf in leaves(receiver):
-                if leaf in self._generators:
-                    self._generators[leaf].is_seeded_later = True
+            seeded = list(filter(None, map(self._generators.get, leaves(receiver))))
+            if not seeded and run.catalog.find(Reseeder, call.name)[0].of_transforms:
+                # As in `loader.dataset.transform.set_random_state(0)`, where the way is lost.
+                seeded = [one for one in self._found if getattr(one.entry, "transform", None)]
+            for fresh in seeded:
+                fresh.is_seeded_later = True
 
     def assigning(self, owner: Value, target: ir.Attribute, value: Value, site: Site) -> None:
         if (fresh := self._generators.of(value)) is not None:
@@ -144,12 +195,12 @@ class FreshSeeds(Domain):
 
     def _note_seed(self, call: LibraryCall, entry: Seeder | OwnGenerator, result: Value) -> None:
         run = self.run
-        if isinstance(entry, Seeder):
-            seed = call.argument(entry.seed) if entry.seed else NONE
-        else:
-            seed = next(iter(call.arguments.values()[call.has_receiver :]), NONE)
+        seed = _seed_of(call, entry)
         options = list(contents([settled(seed, run.assumed)]))
         source = self._varying.among(options)
+        if source and source.is_draw and isinstance(entry, OwnGenerator) and entry.seed:
+            # The draw itself is at fault.
+            return
         if source is None and conditions.holds(run, entry.fresh, call.bound, call.name) is not True:
             return
         labels = [atom.label for formula in open_conditions(run) for atom in atoms(formula)]
@@ -159,27 +210,31 @@ class FreshSeeds(Domain):
         fresh = _Fresh(call, result, tuple(run.stack), source, entry, is_fallback)
         self._found.append(fresh)
         if isinstance(entry, OwnGenerator):
+            fresh.is_idle = entry.transform == "is"
             self._generators.put(result, fresh)
             run.domain(Destinations).follow(call, result)
 
     def facts(self) -> Iterator[Fact]:
-        return map(self._fact, self._found)
+        return (self._fact(fresh) for fresh in self._found if not fresh.is_idle)
 
     def _fact(self, fresh: _Fresh) -> FreshSeed:
         run, call, source, frame = self.run, fresh.call, fresh.source, fresh.stack[-1]
         places = [(frame, call.site), *([(source.stack[-1], source.site)] if source else [])]
         is_global, file = isinstance(fresh.entry, Seeder), call.site.file
         names = [file.module_name, frame.name, *fallbacks.tested_names(frame, call.site)]
+        own = fresh.entry if isinstance(fresh.entry, OwnGenerator) else None
         return FreshSeed(
             NamedCall(call.site.span, callee_of(call)),
             call.name,
             len(fresh.stack),
             source and EntropySource(source.description, source.site.span, source.is_draw),
             _handover(fresh),
-            is_given_none=source is None and _is_given_none(call),
+            is_given_none=source is None and not (own and own.implicit) and _is_given_none(call),
             caller=NamedCall(frame.call.span, frame.short_name) if frame.call else None,
             is_global=is_global,
-            is_secure=isinstance(fresh.entry, OwnGenerator) and fresh.entry.secure,
+            is_secure=own is not None and own.secure,
+            is_implicit=own is not None and own.implicit,
+            remedy=own.remedy if own else "",
             is_fallback=fresh.is_fallback or any(fallbacks.is_fallback(run, *p) for p in places),
             is_seeded_later=fresh.is_seeded_later or (not is_global and self._may_be_seeded(fresh)),
             is_returned=fresh.is_returned,
@@ -200,6 +255,16 @@ class FreshSeeds(Domain):
             reseeding.is_reseeded(self.run, fresh.call.site, name, name in variables)
             for name in {*fresh.attributes, *variables}
         )
+
+
+def _seed_of(call: LibraryCall, entry: Seeder | OwnGenerator) -> Value:
+    if isinstance(entry, OwnGenerator):
+        parameter = entry.seed or ("" if entry.implicit else "input")
+    else:
+        parameter = entry.seed
+    if parameter == "input":
+        return next(iter(call.arguments.values()[call.has_receiver :]), NONE)
+    return call.argument(parameter)
 
 
 def _handover(fresh: _Fresh) -> NamedCall | None:

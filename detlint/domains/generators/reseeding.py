@@ -8,7 +8,9 @@ from detlint.catalog import Catalog
 from detlint.catalog.schema_randomness import Reseeder
 from detlint.domains.common.surroundings import walk
 from detlint.interp.run import Run
+from detlint.state.objects import Function
 from detlint.state.sites import Site
+from detlint.state.values import Const, Partial, Value, leaves
 from detlint.syntax import ir
 
 
@@ -19,6 +21,19 @@ def state_attributes(run: Run) -> set[str]:
 @cache
 def _attributes_in(catalog: Catalog) -> set[str]:
     return {name for entry in catalog.all(Reseeder) for name in entry.attributes}
+
+
+def may_reseed(run: Run, function: Value) -> bool:
+    """Whether a function that a library will call may seed the transforms that it can reach."""
+    entries = (entry for entry in run.catalog.all(Reseeder) if entry.of_transforms)
+    methods = run.catalog.last_names(entries)
+    options = (one.function if isinstance(one, Partial) else one for one in leaves(function))
+    return any(
+        any(map(one.chunk.mentions, methods))
+        if isinstance(one, Function)
+        else not isinstance(one, Const)
+        for one in options
+    )
 
 
 def is_reseeded(run: Run, made_at: Site, name: str, is_variable: bool) -> bool:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from detlint.domains.common.journal import Journal, journal
-from detlint.domains.generators.seeding import Drawing, open_conditions
+from detlint.domains.common.origins import Origins
+from detlint.domains.generators.seeding import Drawing, QuietSeeds, open_conditions
 from detlint.interp import definitions, functions, instances
 from detlint.interp.run import Run
 from detlint.state.formulas import Assumed, Formula, decide
@@ -20,6 +21,8 @@ from detlint.state.values import (
     Unknown,
     Value,
     cases,
+    contents,
+    leaves,
     settled,
 )
 
@@ -39,6 +42,8 @@ class Step(NamedTuple):
 
     draw: Drawing
     is_certain: bool
+    # The fetch itself has seeded the generator.
+    is_seeded: bool = False
 
 
 @dataclass
@@ -48,6 +53,22 @@ class Pipelines:
     random: dict[Value, RandomTransform] = field(default_factory=dict)
     # The transforms and data sets that each was given.
     parts: dict[Value, list[Value]] = field(default_factory=dict)
+
+    def within(self, run: Run, values: list[Value]) -> list[Value]:
+        """The values, and all that they hold or were made from."""
+        found: dict[Value, None] = {}
+        pending = contents(values)
+        while pending:
+            value = pending.pop()
+            if value in found or getattr(value, "kind", None) in ("tensor", "array"):
+                continue
+            found[value] = None
+            if isinstance(value, Instance):
+                pending += contents(list(value.cells.values()))
+            elif isinstance(value, Unknown):
+                pending += contents(self.parts.get(value) or run.domain(Origins).inputs_of(value))
+                pending += [*value.blended, *([value.owner] if value.owner else [])]
+        return list(found)
 
 
 class Fetch:
@@ -62,7 +83,7 @@ class Fetch:
         self._conditions = open_conditions(run)
         self._seen: set[Value] = set()
 
-    def perform(self, values: list[Value]) -> list[Step]:
+    def perform(self, values: list[Value], are_samplers: bool = False) -> list[Step]:
         run = self.run
         start, was_live = run.here(), run.live
         saved = run.steps_left, run.visits
@@ -71,7 +92,7 @@ class Fetch:
             self.journal = journal(run)
             for value in values:
                 run.resume(start)
-                self.apply(value)
+                (self._iterate if are_samplers else self.apply)(value)
         run.steps_left, run.visits = saved
         run.resume(start)
         run.live = was_live
@@ -80,7 +101,24 @@ class Fetch:
     def note(self, draw: Drawing, assumed: Assumed) -> None:
         now = self.run.assumed
         held_then = all(decide(k, now) is v for k, v in assumed.items() if isinstance(k, Formula))
-        self.steps.append(Step(draw, held_then and open_conditions(self.run) <= self._conditions))
+        is_certain = held_then and open_conditions(self.run) <= self._conditions
+        self.steps.append(Step(draw, is_certain, draw.generator in self.run.notes(QuietSeeds)))
+
+    def _iterate(self, sampler: Value) -> None:
+        """Runs a sampler's `__iter__`, and that of each sampler which it wraps."""
+        for one in leaves(settled(sampler, self.run.assumed)):
+            if one in self._seen:
+                continue
+            self._seen.add(one)
+            wrapped = self.pipelines.parts.get(one, [])
+            if isinstance(one, Instance) and one.cls is not None:
+                method = definitions.find_member(self.run, one.cls, "__iter__")
+                if isinstance(method, Function):
+                    self._invoke(replace(method, receiver=one))
+                    named = (name for name in one.cells if method.chunk.mentions(str(name)))
+                    wrapped = [*wrapped, *(one.cells[name] for name in named)]
+            for part in contents(wrapped):
+                self._iterate(part)
 
     def apply(self, value: Value) -> None:
         value = settled(value, self.run.assumed)
@@ -100,7 +138,7 @@ class Fetch:
             self.apply(option)
             are_all_random &= len(self.steps) > before
         is_certain = are_all_random and open_conditions(self.run) <= self._conditions
-        self.steps[first:] = [Step(step.draw, is_certain) for step in self.steps[first:]]
+        self.steps[first:] = [step._replace(is_certain=is_certain) for step in self.steps[first:]]
 
     def _apply_parts(self, value: Value) -> None:
         if isinstance(value, Collection):

@@ -50,7 +50,7 @@ class SetElements(Domain):
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:
-        if isinstance(constant(receiver), str) and name == "join":
+        if name in ("join", "encode") and self._shown_by(receiver) == "text":
             self._known.put(result, "text")
         elif not isinstance(receiver, Instance):
             if (call := as_library_call(self.run, receiver, name, arguments, site)) is not None:
@@ -83,6 +83,8 @@ class SetElements(Domain):
             return "text" if isinstance(value.value, str) else "numbers"
         if isinstance(value, Unknown) and value.dtype is not None:
             return "numbers"
+        if isinstance(value, Unknown) and value.annotation == "builtins.str":
+            return "text"
         return self._known.among(_wholes(value)) or "unknown"
 
 

@@ -13,12 +13,16 @@ from detlint.interp import definitions
 from detlint.interp.run import Run
 from detlint.state.objects import Class
 from detlint.state.sites import Site
+from detlint.state.values import Const, Value
 from detlint.syntax import ir
 
 
-def decided_by(run: Run, cls: Class, name: str, stored_at: Site) -> Decides | None:
-    """What the order of `self.<name>` decides, in methods that the entry may never have run."""
-    uses = {use for method in _methods(cls, name) for use in _uses(run, method, name, stored_at)}
+def decided_by(
+    run: Run, cls: Class, name: str, stored_at: Site, key: Value | None
+) -> Decides | None:
+    """What the order of `self.<name>` or its item decides, in methods that may not have run."""
+    methods = _methods(cls, name)
+    uses = {use for method in methods for use in _uses(run, method, name, stored_at, key)}
     if "sorts" in uses:
         return None
     if "numbers" in uses:
@@ -37,19 +41,30 @@ def _methods(cls: Class, name: str) -> Iterator[ir.FunctionDef]:
         seen.update(chunk.name for chunk in one.scope.members)
 
 
-def _uses(run: Run, method: ir.FunctionDef, name: str, stored_at: Site) -> Iterator[str]:
+def _uses(
+    run: Run, method: ir.FunctionDef, name: str, stored_at: Site, key: Value | None
+) -> Iterator[str]:
     nodes = list(walk(method.body))
     own = {f"{parameter.name}.{name}" for parameter in method.parameters[:1]}
     assignments = [node for node in nodes if isinstance(node, ir.Assign) and node.value]
-    own |= {
+    aliases: set[str] = set()
+
+    def is_kept(node: ir.Expr | None) -> bool:
+        if isinstance(node, ir.Name):
+            return node.id in aliases
+        if key is None:
+            return node is not None and spelling(node) in own
+        if not isinstance(node, ir.Subscript) or spelling(node.value) not in own:
+            return False
+        is_settled = isinstance(key, Const) and isinstance(node.index, ir.Constant)
+        return not is_settled or getattr(node.index, "value", None) == getattr(key, "value", None)
+
+    aliases |= {
         target.id
         for node in assignments
         for target in node.targets
-        if isinstance(target, ir.Name) and node.value and spelling(node.value) in own
+        if isinstance(target, ir.Name) and is_kept(node.value)
     }
-
-    def is_kept(node: ir.Expr | None) -> bool:
-        return node is not None and spelling(node) in own
 
     def is_given_it(node: ir.Node | None) -> bool:
         return isinstance(node, ir.Call) and any(is_kept(one.value) for one in node.arguments)

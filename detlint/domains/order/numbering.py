@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
+from detlint.domains.common.bindings import dotted_parts
 from detlint.domains.common.surroundings import walk
 from detlint.syntax import ir
 
@@ -21,6 +24,32 @@ def assigns_numbers(node: ir.Loop | ir.Comprehension, is_enumerated: bool) -> bo
     inside = list(walk(node.body))
     counters = {counter, *(_name(one.target) for one in inside if isinstance(one, ir.Update))}
     return any(_stores_a_number(one, counter, counters - {""}, _name(element)) for one in inside)
+
+
+def numbered_by_position(node: ir.Loop | ir.Comprehension) -> Iterator[ir.Expr]:
+    """The lists that a loop numbers by position, as in `{names[i]: i for i in ...}`."""
+    counter = _name(node.target if isinstance(node, ir.Loop) else node.clauses[0].target)
+    if isinstance(node, ir.Comprehension):
+        rows: list[list[ir.Expr | None]] = [[node.key, node.element]]
+        elements: dict[str, ir.Expr | None] = {}
+    else:
+        assignments = [one for one in walk(node.body) if isinstance(one, ir.Assign)]
+        elements = {
+            _name(one.targets[0]): one.value for one in assignments if _name(one.targets[0])
+        }
+        rows = [
+            [target.index, one.value]
+            for one in assignments
+            if isinstance(target := one.targets[0], ir.Subscript)
+        ]
+    for row in rows if counter else ():
+        parts = [
+            part for one in row for part in (one.items if isinstance(one, ir.Sequence) else [one])
+        ]
+        if counter in _names(parts, skip=(ir.Format, ir.Comparison, ir.Call, ir.Subscript)):
+            for part in (elements.get(_name(one), one) for one in parts):
+                if isinstance(part, ir.Subscript) and _name(part.index) == counter:
+                    yield from [part.value] if dotted_parts(part.value) else ()
 
 
 def _stores_a_number(node: ir.Node, counter: str, counters: set[str], element: str) -> bool:

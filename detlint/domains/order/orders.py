@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
+from detlint.catalog import Catalog
 from detlint.catalog.schema_randomness import OrderUse, Sink, Unordered
-from detlint.domains.common import conditions, guesses
+from detlint.domains.common import conditions, guesses, import_time
 from detlint.domains.common.destinations import Destinations
 from detlint.domains.common.tags import Tags, as_library_call, callee_of
 from detlint.domains.order import kept, numbering
@@ -27,7 +29,6 @@ from detlint.state.values import (
     Arguments,
     Collection,
     Const,
-    Gated,
     Unknown,
     Value,
     constant,
@@ -94,15 +95,24 @@ class Orders(Domain):
         # The results of `dict.keys()`, on which operators give sets.
         self._views: Tags[bool] = Tags()
         self._counts: Tags[bool] = Tags()
+        self._sorted: Tags[bool] = Tags()
         self._cuts: list[_Cut] = []
         self._sets: Tags[Order] = Tags()
         self._passes: list[_Pass] = []
         self._comprehended: dict[tuple[str, int], tuple[Order, ...]] = {}
         self._stored: dict[tuple[Instance, str], tuple[Value, Site]] = {}
 
+    def _is_aside(self, site: Site) -> bool:
+        """Quiet code counts where it defines a name, unless a statement beside it may sort."""
+        run = self.run
+        if not run.is_quiet:
+            return False
+        moment = import_time.moment_of_definition(run, site)
+        return moment is None or import_time.top_level_calls(moment.file, _sorters(run.catalog))
+
     def called(self, call: LibraryCall, result: Value) -> None:
         run = self.run
-        if run.is_quiet:
+        if self._is_aside(call.site):
             return
         for entry in run.catalog.about(call.name):
             if isinstance(entry, Unordered):
@@ -121,7 +131,7 @@ class Orders(Domain):
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:
-        if self.run.is_quiet or isinstance(receiver, Instance):
+        if isinstance(receiver, Instance) or self._is_aside(site):
             return
         if (call := as_library_call(self.run, receiver, name, arguments, site)) is not None:
             self.called(call, result)
@@ -171,6 +181,8 @@ class Orders(Domain):
             for one in self._passes:
                 for order in one.orders if one.holds(self.run.frame, site) else ():
                     order.is_sorted_inside |= order.kind == "walk"
+            if self._orders_in(given[:1]):
+                self._sorted.put(given[0] if use == "sorts" else result, True)
             for leaf in leaves(given[0]) if use == "sorts" else ():
                 self._unordered.pop(leaf, None)
             return
@@ -181,7 +193,7 @@ class Orders(Domain):
             sources = {self._orders_in([value]) for value in given} - {()}
             if self._counts.among(given):
                 self._decide(orders, "labels", site)
-            elif len(sources) > 1:
+            elif len(sources) > 1 or self._sorted.among(given):
                 self._decide(orders, "pairs", site)
         elif use == "numbers":
             if call.has_receiver:
@@ -221,7 +233,7 @@ class Orders(Domain):
             self._unordered.put(target, orders)
 
     def operated(self, operator: str, operands: list[Value], site: Site, result: Value) -> None:
-        if self.run.is_quiet:
+        if self._is_aside(site):
             return
         if operator in _SET_OPERATORS and self._views.among(operands):
             self._note_set(Order("set", site, "set", tuple(self.run.stack)), result, operands, ())
@@ -238,7 +250,7 @@ class Orders(Domain):
         if not self._unordered or not isinstance(key, Collection) or key.kind != "slice":
             return
         orders, run = self._orders_in([owner]), self.run
-        if not orders or run.is_quiet:
+        if not orders or self._is_aside(site):
             return
         self._unordered.put(result, orders)
         bounds = [constant(bound, ...) for bound in key.items.values]
@@ -263,10 +275,12 @@ class Orders(Domain):
 
     def iterating(self, subject: Value, node: ir.Loop | ir.Comprehension) -> None:
         run = self.run
-        orders = self._orders_in([subject]) if self._unordered and not run.is_quiet else ()
-        if not orders:
+        if not self._unordered or self._is_aside(site := run.site(node)):
             return
-        site = run.site(node)
+        for indexed in numbering.numbered_by_position(node) if self._counts.of(subject) else ():
+            self._decide(self._orders_in([run.evaluate(indexed)]), "labels", site.at(indexed))
+        if not (orders := self._orders_in([subject])):
+            return
         if numbering.assigns_numbers(node, is_enumerated=bool(self._numbered.of(subject))):
             self._decide(orders, "labels", site.at(numbering.head_of(node)))
         if isinstance(node, ir.Comprehension):
@@ -278,9 +292,10 @@ class Orders(Domain):
     def evaluated(self, node: ir.Expr, result: Value) -> None:
         assert isinstance(node, ir.Comprehension | ir.Sequence)
         run = self.run
-        if run.is_quiet or (node.kind != "set" and not self._comprehended):
+        if (node.kind != "set" and not self._comprehended) or self._is_aside(
+            site := run.site(node)
+        ):
             return
-        site = run.site(node)
         orders = self._comprehended.pop((site.file.path, node.start), ())
         if node.kind == "set":
             self._note_set(Order("set", site, "set", tuple(run.stack)), result, [result], orders)
@@ -307,10 +322,10 @@ class Orders(Domain):
             if len(ends[cut.orders[0]]) > 1:
                 self._decide(cut.orders, "splits", cut.site)
         for (owner, name), (value, site) in list(self._stored.items()):
-            orders = self._orders_in([value])
-            if orders and owner.cls is not None and not _is_a_dict(value):
-                if decides := kept.decided_by(self.run, owner.cls, name, site):
-                    self._decide(orders, decides, site)
+            for key, held in _held_in(value):
+                if (orders := self._orders_in([held])) and owner.cls is not None:
+                    if decides := kept.decided_by(self.run, owner.cls, name, site, key):
+                        self._decide(orders, decides, site)
 
     def facts(self) -> Iterator[Fact]:
         decisions: dict[Order, list[OrderDecision]] = {}
@@ -347,6 +362,14 @@ def _lies_in(inner: Site, outer: Site) -> bool:
     return inner.file is outer.file and outer.start <= inner.start and inner.end <= outer.end
 
 
-def _is_a_dict(value: Value) -> bool:
-    options = leaves(value) if isinstance(value, Gated) else [value]
-    return any(isinstance(option, Collection) and option.kind == "dict" for option in options)
+def _held_in(value: Value) -> list[tuple[Value | None, Value]]:
+    """An attribute's value; or for a dict, each of its own with the key."""
+    tables = [one for one in leaves(value) if isinstance(one, Collection) and one.kind == "dict"]
+    if not tables:
+        return [(None, value)]
+    return [pair for one in tables for pair in zip(one.items.keys, one.items.values, strict=False)]
+
+
+@cache
+def _sorters(catalog: Catalog) -> set[str]:
+    return catalog.last_names(entry for entry in catalog.all(OrderUse) if entry.use == "sorts")
