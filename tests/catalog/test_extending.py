@@ -85,7 +85,7 @@ def test_without_them_the_library_is_unknown(tmp_path):
         ({"layer": [{"calls": ["a.B"], "efect": "random"}]}, "did you mean `effect`?"),
         ({"mode_switch": [{"calls": ["a.b"], "mode": "evel"}]}, "did you mean `eval`?"),
         ({"layer": [{"calls": ["a.B"], "when": "open('x')"}]}, "`catalog.layer[0].when`"),
-        ({"layer": [{"calls": ["a.B"], "when": "p.q"}]}, "which a condition cannot"),
+        ({"layer": [{"calls": ["a.B"], "when": "p[0]"}]}, "which a condition cannot"),
         ({"signatures": {"a.b": "x=f()"}}, "`catalog.signatures.a.b`"),
         ({"dropout": [{"calls": ["a.b"], "rate": "p"}]}, "`catalog.dropout[0].rate`"),
         (

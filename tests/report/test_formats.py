@@ -106,6 +106,7 @@ def test_json(show):
             "verdict": {"status": "confirmed", "device": "cpu", "torch": "2.13.0",
                         "evidence": "drew numbers"},
         }],
+        "blind_spots": [],
     }  # fmt: skip
 
 
