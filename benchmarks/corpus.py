@@ -2,8 +2,8 @@
 
     python benchmarks/corpus.py FOLDER [--set tune|fresh] [--clones CLONES]
 
-Each project's Python files, notebooks and requirements go to FOLDER/SET/OWNER+NAME. They come from
-GitHub, or from CLONES, a folder of git repositories named OWNER+NAME. Nothing in them is run.
+Each project's code, configurations, launchers and requirements go to FOLDER/SET/OWNER+NAME. They
+come from GitHub, or from CLONES, a folder of git repositories named OWNER+NAME. Nothing is run.
 """
 
 from __future__ import annotations
@@ -19,7 +19,9 @@ from typing import NamedTuple
 
 LISTING = Path(__file__).with_name("corpus.csv")
 SETS = ("tune", "fresh")
-WANTED = re.compile(r"\.py$|\.ipynb$|(?:^|/)requirements[^/]*(?:/[^/]*)?\.txt$")
+WANTED = re.compile(
+    r"\.(?:py|ipynb|ya?ml|sh|sbatch)$|Dockerfile$|(?:^|/)requirements[^/]*(?:/[^/]*)?\.txt$"
+)
 
 
 class Project(NamedTuple):

@@ -42,6 +42,9 @@ def _fault(facts: Facts, seed: FreshSeed) -> Fault:
     else:
         message = f"`{name}` without a seed asks the system for one, and no global seed reaches it"
         advice = seed.remedy
+    if seed.configured_at is not None:
+        steps.append((seed.configured_at, "the seed is null here"))
+        advice = "give the seed a value in the configuration"
     if seed.is_given_none and seed.caller is not None:
         steps.append((seed.caller.span, f"`{seed.caller.callee}` is called here"))
     is_deliberate = seed.is_secure or seed.is_fallback
@@ -76,7 +79,7 @@ def _confidence(facts: Facts, seed: FreshSeed) -> Confidence:
         return (
             "medium" if any(one.generators or one.is_in_entry_file for one in seedings) else "low"
         )
-    if seed.is_given_none:
+    if seed.is_given_none or seed.configured_at:
         # An optional seed that is left out matters only where something else is seeded.
         return "medium" if any(one.generators for one in seedings) else "low"
     return "high" if seedings else "medium"

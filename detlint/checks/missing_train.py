@@ -27,7 +27,8 @@ def missing_train(facts: Facts) -> Iterator[Fault]:
                 if way.is_fine_tuned and _steps(call):
                     yield _as_loaded(facts, call, way)
                 continue
-            earlier = [other for other in calls[:index] if other.span != call.span]
+            # One helper may make both calls, for different callers.
+            earlier = [o for o in calls[:index] if (o.span, o.stack) != (call.span, call.stack)]
             validation = _validation_among(facts, earlier, mode)
             if validation is not None or mode.is_for_validation:
                 yield _fault(facts, call, way, validation)

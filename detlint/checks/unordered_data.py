@@ -35,7 +35,7 @@ def unordered_data(facts: Facts) -> Iterator[Fault]:
 
 def _confidence(facts: Facts, order: VaryingOrder, decision: OrderDecision) -> Confidence:
     decides = decision.decides
-    if decides == "result" or order.is_in_tests:
+    if decides == "result" or order.is_in_tests or order.is_fixed_by_launcher:
         return "low"
     if order.is_in_side_work or decision.is_in_side_work or is_incidental(decision.uses):
         return "low"

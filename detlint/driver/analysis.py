@@ -78,7 +78,13 @@ class Pipeline:
 
     def _share(self, survey: Survey, indexes: dict[str, str]) -> None:
         launched = environments(self._setting, self._context, survey)
-        links = Links(survey.import_effects(), survey.search_paths, launched, survey.registrants())
+        links = Links(
+            survey.import_effects(),
+            survey.search_paths,
+            survey.script_folders,
+            launched,
+            survey.registrants(),
+        )
         self._pool.share((self._all_digests, indexes, links))
         self._registrants = links.registrants
         # A change of these can matter to any entry. Each knows which registries matter to it.

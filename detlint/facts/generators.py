@@ -100,6 +100,8 @@ class FreshSeed(NamedTuple):
     handover: NamedCall | None
     # The seed is a variable that holds None on the way that was followed, which ends in `caller`.
     is_given_none: bool
+    # The line of a configuration that makes the seed None.
+    configured_at: Span | None
     caller: NamedCall | None
     is_global: bool
     is_secure: bool

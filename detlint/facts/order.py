@@ -36,6 +36,8 @@ class VaryingOrder(NamedTuple):
     decisions: tuple[OrderDecision, ...]
     # `sorted` can go round the call without breaking its users.
     can_be_sorted: bool
+    # It is a set, and a launcher fixes the hashes of text.
+    is_fixed_by_launcher: bool
     is_in_tests: bool
     # A function or class on the stack is named for work that gives no result.
     is_in_side_work: bool

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from posixpath import basename, commonprefix, dirname, join, normpath
 
 _TEST_FILE = re.compile(
@@ -30,10 +30,22 @@ def in_test_location(path: str) -> bool:
     return _TEST_FILE.search(path) is not None
 
 
+def is_run_in_place(script: str, imports: Iterable[str], paths: Container[str]) -> bool:
+    """Whether a script imports its neighbours in a way that only works from its own folder."""
+
+    def holds(folder: str, name: str) -> bool:
+        return any(join(folder, name) + end in paths for end in (".py", "/__init__.py"))
+
+    folder, *above = _ancestors(script)
+    names = {dotted.partition(".")[0] for dotted in imports} - {"", *sys.stdlib_module_names}
+    return any(holds(folder, n) and not any(holds(one, n) for one in above) for n in names)
+
+
 class Layout:
     """`libraries` are import names that a stray file of the same name must not hide.
 
     `search_paths` pairs a file with a relative folder that it adds to `sys.path`.
+    `script_folders` are packages that come first on the path, as they do for a script in them.
     """
 
     def __init__(
@@ -42,12 +54,14 @@ class Layout:
         root_name: str,
         libraries: Iterable[str],
         search_paths: Iterable[tuple[str, str]],
+        script_folders: Iterable[str],
     ) -> None:
         sources = sorted(path for path in paths if path.endswith(".py"))
         self.files = {stem_of(path): path for path in sources}
         self._packages = {dirname(path) for path in sources if basename(path) == "__init__.py"}
         self._folders = {folder for path in sources for folder in _ancestors(path)}
         self._root_name = root_name
+        self._script_folders = set(script_folders)
         self._libraries = set(libraries)
         self._reserved = {*libraries, *sys.stdlib_module_names}
         # The folders that hold a top-level package, by its name: `src`, or one of a monorepo.
@@ -92,7 +106,8 @@ class Layout:
         if top == self._root_name and "" in self._packages and top not in self.files:
             return self.submodule("", rest) if rest else ""
         above = _ancestors(join(folder, "_"))
-        roots = [one for one in above if one not in self._packages or not one]
+        on_path = self._script_folders | {""}
+        roots = [one for one in above if one not in self._packages or one in on_path]
         roots += [
             *self._homes.get(top, ()),
             "src",

@@ -119,6 +119,7 @@ class Links(NamedTuple):
 
     import_effects: Mapping[str, list[str]]
     search_paths: list[tuple[str, str]]
+    script_folders: list[str]
     environments: Mapping[str, list[Exported]]
     registrants: Mapping[str, list[Registrant]]
 
@@ -143,7 +144,13 @@ class Project:
         self.catalog = triggers.catalog
         self.triggers = triggers
         self.torch_version = setting.torch_version or self.catalog.newest_torch
-        self.layout = Layout(indexes, setting.root.name, self.catalog.libraries, links.search_paths)
+        self.layout = Layout(
+            indexes,
+            setting.root.name,
+            self.catalog.libraries,
+            links.search_paths,
+            links.script_folders,
+        )
         self.shelf = Shelf(digests, lambda path: self.file(path).text.code)
         self.cache = Cache(setting.cache_file, read_only=True)
         self.new_rows: list[Row] = []

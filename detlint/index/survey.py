@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from posixpath import basename
+from posixpath import basename, dirname
 from typing import NamedTuple
 
 from detlint.catalog import Catalog
 from detlint.index.entries import TOP_LEVEL
 from detlint.index.file_index import FileIndex
-from detlint.index.layout import Layout, in_test_location
+from detlint.index.layout import Layout, in_test_location, is_run_in_place
 from detlint.index.registrants import Registrant
 from detlint.syntax.outline import Chunk, spellings_of
 from detlint.triggers.randomness import mentions_a_seed
@@ -61,7 +61,16 @@ class Survey:
             for folder in index.search_paths
             if folder
         ]
-        self.layout = Layout(indexes, root_name, catalog.libraries, self.search_paths)
+        self.script_folders = sorted(
+            {
+                dirname(path)
+                for path, index in indexes.items()
+                if index.has_main_guard and is_run_in_place(path, index.imports, indexes)
+            }
+        )
+        self.layout = Layout(
+            indexes, root_name, catalog.libraries, self.search_paths, self.script_folders
+        )
         self.units = [
             Unit(path, *unit) for path, index in indexes.items() for unit in index.units()
         ]

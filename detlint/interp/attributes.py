@@ -10,7 +10,9 @@ from detlint.interp.run import Run
 from detlint.state.objects import Class, Function, Instance, Super
 from detlint.state.sites import Site
 from detlint.state.values import (
+    FALSE,
     NONE,
+    TRUE,
     Arguments,
     Collection,
     Const,
@@ -176,6 +178,14 @@ def _write_to_object(run: Run, owner: Holder, name: str, value: Value, site: Sit
         instances.materialize(run, owner)
         if not (isinstance(value, Collection) and owner.cells.get(name) is value):
             owner.assigned_at[name] = site
+        if name in owner.present or (name not in owner.cells and _tests_for_attributes(owner)):
+            owner.present.setdefault(name, FALSE)
+            run.write(owner.present, name, TRUE)
     elif name not in owner.cells:
         child_of(run, owner, name)
     run.write(owner.cells, name, value)
+
+
+def _tests_for_attributes(instance: Instance) -> bool:
+    methods = definitions.method_chunks(instance.cls) if instance.cls else ()
+    return any("hasattr(" in chunk.words for chunk in methods)

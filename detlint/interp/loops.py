@@ -6,6 +6,8 @@ changed something that decides a finding. A loop is taken to run at least once.
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+
 from detlint.interp import containers, names
 from detlint.interp.run import Run
 from detlint.interp.truth import truth_of
@@ -60,11 +62,15 @@ def run_loop(run: Run, node: ir.Loop) -> None:
         run.loop_depth += 1
         _forget_counters(run, node.assigned)
         for is_second in (False, True):
-            before = run.here()
+            before, steps = run.here(), run.steps_left
             for item in items.values if items else (None,):
                 if run.live:
                     one_pass(_afresh(item) if is_second else item)
-            if not run.live or run.steps_left < 0 or not _changed_since(run, before):
+            changed = _changed_since(run, before) if run.live and not is_second else set()
+            if MODE in changed and run.entry.is_program and 2 * run.steps_left < steps:
+                # Only a second epoch shows which mode validation has left for training.
+                run.use_spare_steps()
+            if not changed or run.steps_left < 0:
                 break
         run.loop_depth -= 1
         if items is None and isinstance(node.subject, ir.Constant):
@@ -103,16 +109,17 @@ def _forget_counters(run: Run, assigned: list[str]) -> None:
             names.bind(run, name, Unknown(kind="plain"))
 
 
-def _changed_since(run: Run, before: Path) -> bool:
-    """Whether a mode, a switch or a known constant differs from what the pass began with."""
+def _changed_since(run: Run, before: Path) -> set[Hashable]:
+    """The keys of the modes, switches and constants that are not as the pass found them."""
+    changed = set()
     steps, _ = diverging_steps(run.history.now, before.step)
     for step in {(id(step.cells), step.key): step for step in steps}.values():
         if step.cells.dead or step.old is MISSING or step.cells is run.assumed:
             continue
         if step.key == MODE or step.cells is run.switches or isinstance(step.old, Const):
             if _outline(step.old) != _outline(step.cells[step.key]):
-                return True
-    return False
+                changed.add(step.key)
+    return changed
 
 
 def _outline(value: Value) -> set[object]:

@@ -13,6 +13,7 @@ from detlint.state.objects import Class, Function, Instance, Super
 from detlint.state.sites import Site
 from detlint.state.values import (
     NONE,
+    TRUE,
     Arguments,
     Collection,
     Const,
@@ -242,8 +243,10 @@ def _has_attribute(run: Run, owner: Value, name: str) -> Truth:
     if isinstance(owner, Instance):
         instances.materialize(run, owner)
         cls = owner.cls
-        if name in owner.cells or (cls and definitions.find_member(run, cls, name)):
+        if cls and definitions.find_member(run, cls, name):
             return True
+        if name in owner.cells:
+            return truth_of(run, owner.present.get(name, TRUE))
     return run.formulas.atom(("hasattr", identity(owner), name), name)
 
 

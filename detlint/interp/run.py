@@ -52,6 +52,7 @@ class Run(ABC):
         self.imported: set[str] = set()
         self.live = True
         self.steps_left = _BUDGETS[entry.is_program]
+        self._spare_steps = self.steps_left // 4
         self.was_cut_short = False
         # The first call that the budget left no room for.
         self.cut_short_at: Site | None = None
@@ -110,6 +111,11 @@ class Run(ABC):
         if self.steps_left < 0 and not self.is_quiet and site.end > site.start:
             self.cut_short_at = self.cut_short_at or site
         return self.steps_left >= 0
+
+    def use_spare_steps(self) -> None:
+        """Goes beyond the budget, once."""
+        if self._spare_steps:
+            self.steps_left, self._spare_steps = max(self.steps_left, 0) + self._spare_steps, 0
 
     def setting(self, name: str) -> Value:
         """A switch that nothing has set is 0."""

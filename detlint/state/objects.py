@@ -129,6 +129,8 @@ class Instance(Holder):
         # For a library layer: its constructor's arguments, by parameter.
         self.options: dict[str, Value] = {}
         self.assigned_at: dict[str, Site] = {}
+        # Whether an attribute has been set on the present path, for classes that ask.
+        self.present = Cells()
 
 
 @dataclass(eq=False)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from fnmatch import fnmatchcase
 from functools import partial
 
 from detlint.catalog.schema_construction import Locator
+from detlint.configs.shelf import GAP
 from detlint.domains.common.tags import Tags
-from detlint.domains.construction.choices import Choices, settled_texts, usual_text
+from detlint.domains.construction.choices import MOST_OPTIONS, Choices, settled_texts, usual_text
+from detlint.domains.construction.paths import Paths
 from detlint.domains.construction.registries import Registries
 from detlint.index.project import SourceFile
 from detlint.interp import attributes, containers, names
@@ -92,6 +95,9 @@ class Lookups(Domain):
         found = run.domain(Choices).named(name, resolve)
         if not found and (usual := usual_text(name)):
             found = list(filter(None, [resolve(usual)]))
+        if not found:
+            fitting = _names_like(run, run.domain(Paths).pattern_of(name))
+            found = [one for one in map(resolve, fitting) if isinstance(one, Package)]
         if found:
             return containers.any_of(run, found)
         module = Unknown()
@@ -125,6 +131,20 @@ def locate(run: Run, site: Site, dotted: str) -> Value | None:
         if isinstance(module, Package) or count == 1:
             return _follow(run, module, parts[count:], site)
     return None
+
+
+def _names_like(run: Run, pattern: str) -> list[str]:
+    """The project's modules that a name such as `models.{kind}` can be, if they are few."""
+    if GAP not in pattern or not pattern.strip(f"{GAP}."):
+        return []
+    shape = pattern.replace(GAP, "*").split(".")
+    endings = (stem.split("/")[-len(shape) :] for stem in run.project.layout.files)
+    fitting = {
+        ".".join(parts): None
+        for parts in endings
+        if len(parts) == len(shape) and all(map(fnmatchcase, parts, shape))
+    }
+    return list(fitting) if len(fitting) <= MOST_OPTIONS else []
 
 
 def _module_named(run: Run, dotted: str) -> Value | None:

@@ -1,4 +1,4 @@
-"""Follows the making of paths, in order to tell which configuration file a program opens."""
+"""Follows the making of paths, in order to tell which file a program opens or imports."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from detlint.state.values import Arguments, Const, Unknown, Value, constant, lea
 class Paths(Domain):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self._is_wanted = bool(run.project.shelf.paths)
+        self._is_wanted = run.entry.is_program or bool(run.project.shelf.paths)
         self._patterns: Tags[str] = Tags()
 
     def pattern_of(self, value: Value) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from detlint.catalog.schema_randomness import Entropy, Loader, OwnGenerator, Reseeder, Seeder
-from detlint.domains.common import conditions, guesses
+from detlint.domains.common import conditions, guesses, usual
 from detlint.domains.common.destinations import Destinations
 from detlint.domains.common.journal import journal
 from detlint.domains.common.tags import Tags, as_library_call, callee_at, callee_of
@@ -19,7 +19,7 @@ from detlint.domains.generators.seeding import (
     generator_entry,
     open_conditions,
 )
-from detlint.domains.order.elements import SetElements
+from detlint.domains.order.elements import SetElements, has_fixed_hashes
 from detlint.facts.generators import EntropySource, FreshSeed, NamedCall
 from detlint.facts.store import Fact
 from detlint.index.layout import in_test_location
@@ -56,6 +56,7 @@ class _Fresh:
     source: Source | None
     entry: Seeder | OwnGenerator
     is_fallback: bool
+    configured_at: Site | None = None
     is_seeded_later: bool = False
     is_returned: bool = False
     # The attributes that the new generator is kept in.
@@ -82,7 +83,9 @@ class FreshSeeds(Domain):
                 continue
             elif isinstance(entry, Entropy):
                 given = call.arguments.positional
-                if not entry.of_text or run.domain(SetElements).held_in(given) == "text":
+                if not entry.of_text or (
+                    run.domain(SetElements).held_in(given) == "text" and not has_fixed_hashes(run)
+                ):
                     self._varying.put(result, Source(entry.source, call.site, tuple(run.stack)))
             elif isinstance(entry, Seeder | OwnGenerator):
                 if entry in conditions.matching(run, type(entry), call):
@@ -201,13 +204,16 @@ class FreshSeeds(Domain):
         if source and source.is_draw and isinstance(entry, OwnGenerator) and entry.seed:
             # The draw itself is at fault.
             return
-        if source is None and conditions.holds(run, entry.fresh, call.bound, call.name) is not True:
+        given = usual.as_configured(run, call.bound)
+        if source is None and conditions.holds(run, entry.fresh, given, call.name) is not True:
             return
         labels = [atom.label for formula in open_conditions(run) for atom in atoms(formula)]
         is_fallback = guesses.named(run, "seed-source", *labels) or (
             isinstance(seed, Gated) and not all(map(self._varying.of, options))
         )
         fresh = _Fresh(call, result, tuple(run.stack), source, entry, is_fallback)
+        setting = usual.configured(seed) if source is None else None
+        fresh.configured_at = setting.site if setting else None
         self._found.append(fresh)
         if isinstance(entry, OwnGenerator):
             fresh.is_idle = entry.transform == "is"
@@ -230,6 +236,7 @@ class FreshSeeds(Domain):
             source and EntropySource(source.description, source.site.span, source.is_draw),
             _handover(fresh),
             is_given_none=source is None and not (own and own.implicit) and _is_given_none(call),
+            configured_at=fresh.configured_at.span if fresh.configured_at else None,
             caller=NamedCall(frame.call.span, frame.short_name) if frame.call else None,
             is_global=is_global,
             is_secure=own is not None and own.secure,

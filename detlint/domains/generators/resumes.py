@@ -113,7 +113,7 @@ class Resumes(Domain):
             for name, site in self._drawers.items()
             if (entry := generator_entry(run, name)) and not entry.follows
         ]
-        is_unseen = run.was_cut_short or run.domain(Generators).has_lost_track
+        is_unseen = run.was_cut_short or run.domain(Generators).lost_track_at is not None
         yield Resume(load.site.span, tuple(draws), bool(settled), is_unseen)
 
     def _is_over_epochs(self, loop: Loop, load: _Load) -> bool:

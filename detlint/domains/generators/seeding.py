@@ -19,12 +19,13 @@ from detlint.catalog.schema_randomness import (
     Seeder,
     WeightReset,
 )
-from detlint.domains.common import conditions, guesses, import_time
+from detlint.domains.common import conditions, guesses, import_time, usual
 from detlint.domains.common.destinations import Destinations
 from detlint.domains.common.import_time import Moment
 from detlint.domains.common.journal import journal
 from detlint.domains.common.tags import as_library_call, callee_of
 from detlint.domains.modes import switching
+from detlint.facts.blind_spots import DoubtfulSeed
 from detlint.facts.entry import Seeded
 from detlint.facts.generators import Seeding, UnseededDraw
 from detlint.facts.spans import Span
@@ -108,8 +109,8 @@ class Generators(Domain):
         self.skipped_on_gpu: set[str] = set()
         # The conditions under which a generator got a seed that reached no other.
         self._seeded_alone: dict[str, dict[Formula, bool]] = {}
-        # Code that could not be followed may have seeded every generator.
-        self.has_lost_track = False
+        # A call that could not be followed, and that may have seeded every generator.
+        self.lost_track_at: Site | None = None
         self.unseeded: list[Drawing] = []
         # Draws that objects make at some later time, judged when the program has ended.
         self.postponed: list[Drawing] = []
@@ -137,7 +138,7 @@ class Generators(Domain):
                     self._note_draw(entry, call, result)
             return
         if not run.catalog.about(call.name):
-            self._note_unknown_call(".".join(call.name.split(".")[-2:]))
+            self._note_unknown_call(".".join(call.name.split(".")[-2:]), call.site)
             return
         for own in conditions.matching(run, OwnGenerator, call):
             if conditions.holds(run, own.fresh, call.bound, call.name) is not True:
@@ -178,7 +179,7 @@ class Generators(Domain):
         if self.run.is_quiet:
             return
         if isinstance(receiver, Unknown):
-            self._note_unknown_call(name)
+            self._note_unknown_call(name, site)
         if (call := as_library_call(self.run, receiver, name, arguments, site)) is not None:
             if not _defines(self.run, receiver, name):
                 self.called(call, result)
@@ -195,6 +196,8 @@ class Generators(Domain):
             generators.setdefault(site.span, []).append(generator)
         for span, names in generators.items():
             yield Seeded(tuple(names), span)
+        if self.lost_track_at:
+            yield DoubtfulSeed(self.lost_track_at.span, "unseen")
         yield from dict.fromkeys(map(self._seeding_fact, self.seedings))
         if self.run.entry.is_program and self.seedings:
             yield from map(self._draw_fact, self.unseeded)
@@ -272,7 +275,8 @@ class Generators(Domain):
         if len(seeder.generators) == 1:
             held = {f: run.assumed[f] for f in open_conditions(run)}
             self._seeded_alone[seeder.generators[0]] = held
-        is_fresh = conditions.holds(run, seeder.fresh, call.bound, call.name) is True
+        given = usual.as_configured(run, call.bound)
+        is_fresh = conditions.holds(run, seeder.fresh, given, call.name) is True
         if seeder.generators and not is_fresh:
             seeding = SeedCall(
                 seeder.generators,
@@ -289,13 +293,13 @@ class Generators(Domain):
         for draw in self.unseeded:
             draw.is_rebuilt |= draw.site == site and [one.call for one in draw.stack] != calls
 
-    def _note_unknown_call(self, name: str) -> None:
+    def _note_unknown_call(self, name: str, site: Site) -> None:
         if self.run.entry.is_program and guesses.named(self.run, "seeds-everything", name):
-            self.has_lost_track = True
+            self.lost_track_at = self.lost_track_at or site
 
     def is_seeded(self, generator: str) -> bool:
         seeded = self.process.seeded
-        if generator in seeded or self.has_lost_track or self.run.steps_left < 0:
+        if generator in seeded or self.lost_track_at or self.run.steps_left < 0:
             return True
         entry = generator_entry(self.run, generator)
         return entry is None or entry.follows in seeded
@@ -305,7 +309,7 @@ class Generators(Domain):
         run = self.run
         entry = generator_entry(run, generator)
         names = {generator, entry.follows} if entry else {generator}
-        if self.has_lost_track or run.steps_left < 0 or names & run.notes(QuietSeeds):
+        if self.lost_track_at or run.steps_left < 0 or names & run.notes(QuietSeeds):
             return True
         since = [self._seeded_since[name] for name in names & self.process.seeded]
         moment = import_time.moment_of_definition(run, site) if since else None

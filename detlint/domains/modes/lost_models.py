@@ -47,6 +47,8 @@ def _origin(model: Unknown) -> Unknown | None:
 def _is_lost(run: Run, model: Unknown, origin: Unknown) -> bool:
     if origin.is_of_unknown_class:
         return switching.is_evidently_a_model(run, model)
+    if "not-a-module" in run.catalog.roles(origin.maker):
+        return False
     described = run.catalog.find(Model, origin.maker)
     is_described = any(one.mode != "unknown" or one.depends_on_mode == "no" for one in described)
     return model.is_module and bool(origin.maker) and not is_described and origin.section is None

@@ -90,7 +90,7 @@ class ModelCalls(Domain):
         if isinstance(callee, Function):
             owner = callee.receiver
             if callee.name == "forward" and isinstance(owner, Instance) and owner.is_module:
-                return None if owner is run.frame.receiver else owner
+                return None if _is_part_of_a_call(run, owner, callee) else owner
         elif isinstance(callee, Instance) and callee.is_module:
             own = callee.cls and definitions.find_member(run, callee.cls, "__call__")
             return (
@@ -190,6 +190,15 @@ def run_forward(run: Run, module: Value, arguments: Arguments, site: Site, depth
                 return functions.invoke(run, method, arguments, site, is_forward=True)
             return _output(arguments)
     return run_library_forward(run, module, arguments, site, depth)
+
+
+def _is_part_of_a_call(run: Run, model: Instance, forward: Function) -> bool:
+    """In any other method, `self.forward(x)` calls the model as `self(x)` does."""
+    if model is not run.frame.receiver:
+        return False
+    own = _forward_of(run, model) if model.cls else None
+    is_inside = run.frame.short_name == "__call__" or any(f.is_forward for f in run.stack)
+    return is_inside or own is None or own.chunk is not forward.chunk
 
 
 def _forward_of(run: Run, module: Instance) -> Function | None:

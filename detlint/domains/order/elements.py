@@ -25,6 +25,13 @@ from detlint.state.values import (
 )
 from detlint.syntax import ir
 
+_HASH_SEED = "python.hash_seed"
+
+
+def has_fixed_hashes(run: Run) -> bool:
+    """Whether the program is launched with a seed for the hash of text."""
+    return all(constant(state) for state in leaves(run.setting(_HASH_SEED)))
+
 
 class SetElements(Domain):
     expressions = (ir.Format,)

@@ -13,7 +13,7 @@ from detlint.domains.common import conditions, guesses, import_time
 from detlint.domains.common.destinations import Destinations
 from detlint.domains.common.tags import Tags, as_library_call, callee_of
 from detlint.domains.order import kept, numbering
-from detlint.domains.order.elements import SetElements
+from detlint.domains.order.elements import SetElements, has_fixed_hashes
 from detlint.domains.order.listings import Listings
 from detlint.domains.switches import switch_state
 from detlint.facts.order import Decides, OrderDecision, VaryingOrder
@@ -341,17 +341,19 @@ class Orders(Domain):
     def _fact(self, order: Order, decisions: tuple[OrderDecision, ...]) -> VaryingOrder:
         run, site = self.run, order.site
         is_text = order.kind != "set" or order.holds_paths
+        holds = "text" if is_text else run.domain(SetElements).held_in(list(order.holds))
         return VaryingOrder(
             order.kind,
             order.subject,
             order.callee,
             site.span,
             len(order.stack),
-            "text" if is_text else run.domain(SetElements).held_in(list(order.holds)),
+            holds,
             decisions,
             can_be_sorted=order.kind == "listing"
             and order.is_called_here
             and run.domain(Listings).can_be_sorted(order.subject, site, order.stack[-1]),
+            is_fixed_by_launcher=order.kind == "set" and has_fixed_hashes(run),
             is_in_tests=in_test_location(site.file.path),
             is_in_side_work=guesses.within(run, "incidental", order.stack),
             is_for_prediction=guesses.named(run, "predicting", site.file.module_name),
