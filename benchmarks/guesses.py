@@ -20,6 +20,7 @@ from detlint.domains.common import guesses
 from detlint.driver.analysis import Pipeline
 from detlint.index.setting import Setting
 from detlint.project.pins import pinned_torch_version
+from detlint.source.context import is_configuration, is_launcher
 from detlint.syntax.stack import on_large_stack
 
 
@@ -44,10 +45,11 @@ class Rerun(Pipeline):
     """Analyses again only the entries in which the withheld meaning was found."""
 
     def __init__(self, folder: Path, vocabulary: Vocabulary) -> None:
-        sources = (path for path in folder.rglob("*") if path.suffix in (".py", ".ipynb"))
-        files = dict.fromkeys(sorted(path.relative_to(folder).as_posix() for path in sources), "")
+        paths = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*"))
+        files = {path: "" for path in paths if path.endswith((".py", ".ipynb"))}
+        context = {path: "" for path in paths if is_configuration(path) or is_launcher(path)}
         setting = Setting(folder, {}, {}, pinned_torch_version(folder), None)
-        super().__init__(setting, Cache(None), files, False, 0, None)
+        super().__init__(setting, Cache(None), files, context, False, 0, None)
         self._vocabulary = vocabulary
         self._indexes = super()._index_files()
         self.known: dict = {}
@@ -72,7 +74,7 @@ class Rerun(Pipeline):
 
     def shown(self, withheld: str) -> dict[tuple, str]:
         self._vocabulary.withheld = withheld
-        findings = (one for one in self.run() if one.confidence != "low")
+        findings = (one for one in self.run().findings if one.confidence != "low")
         return {(one.place.path, one.place.line, one.code): one.confidence for one in findings}
 
 
