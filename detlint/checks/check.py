@@ -58,6 +58,9 @@ class Standing(NamedTuple):
     may_be_trial: bool = False
     # It is no fault in code that only deterministic programs use.
     yields_to_determinism: bool = False
+    # It is a hazard of the backward pass, and one only if the entry's arguments need a gradient.
+    needs_training: bool = False
+    rests_on_input: bool = False
     # Its cure changes an object, which any other user of the cured file may need as it is.
     cure_needs_all_users: bool = False
     # Only programs can vouch for its cure, and they vouch for all the files that they import.

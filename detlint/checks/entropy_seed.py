@@ -47,7 +47,7 @@ def _fault(facts: Facts, seed: FreshSeed) -> Fault:
         advice = "give the seed a value in the configuration"
     if seed.is_given_none and seed.caller is not None:
         steps.append((seed.caller.span, f"`{seed.caller.callee}` is called here"))
-    is_deliberate = seed.is_secure or seed.is_fallback
+    is_deliberate = seed.is_secure or seed.is_fallback or seed.is_reported
     # Whoever gets the generator may seed it.
     is_final = not seed.is_returned
     return Fault(

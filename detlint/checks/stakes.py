@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from detlint.facts.uses import Use
 
-_HARMLESS = frozenset({Use.NAMES, Use.WAITS, Use.PLOTS, Use.TRACES})
+_HARMLESS = frozenset({Use.NAMES, Use.WAITS, Use.PLOTS, Use.TRACES, Use.DROPPED})
 
 
 def is_incidental(uses: frozenset[Use]) -> bool:
-    """Whether it only makes a name, a pause, a picture or an example input.
+    """Whether it is dropped, or only makes a name, a pause, a picture or an example input.
 
     A value that is not seen to go anywhere is not incidental: its trail may have been lost.
     """

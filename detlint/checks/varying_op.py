@@ -25,11 +25,12 @@ _OUTCOMES = {
 
 @check("DET101", "DET102", "DET103", hinge=Hinge.ARGUMENTS, is_exclusive=True)
 def varying_op(facts: Facts) -> Iterator[Fault]:
-    best: dict[Span, tuple[tuple[int, int], OpCall, Confidence]] = {}
+    best: dict[Span, tuple[tuple[int, int, bool], OpCall, Confidence]] = {}
     for use in facts.of(OpCall):
         confidence = _confidence(use) if use.row.report == "call" else None
         if confidence is not None:
-            rank = (CONFIDENCE_RANK[confidence], -list(_CODES).index(use.row.under_mode))
+            severity = -list(_CODES).index(use.row.under_mode)
+            rank = (CONFIDENCE_RANK[confidence], severity, not use.rests_on_input)
             if use.span not in best or rank > best[use.span][0]:
                 best[use.span] = (rank, use, confidence)
     for _, use, confidence in best.values():
@@ -85,6 +86,8 @@ def _fault(use: OpCall, confidence: Confidence) -> Fault:
         standing=Standing(
             is_open=use.caller_may_settle and if_chosen not in ("low", None),
             depth=use.depth,
+            needs_training=row.phase == "backward",
+            rests_on_input=use.rests_on_input,
             yields_to_determinism=row.under_mode == "switches",
         ),
     )

@@ -34,6 +34,7 @@ from detlint.domains.generators.resumes import Resumes
 from detlint.domains.generators.seeding import Generators
 from detlint.domains.generators.simulators import Simulators
 from detlint.domains.gradients.autograd import Autograd
+from detlint.domains.gradients.needs import Needs
 from detlint.domains.gradients.outputs import Outputs
 from detlint.domains.modes.built_models import BuiltModels
 from detlint.domains.modes.call_facts import CallFacts
@@ -71,6 +72,7 @@ DOMAINS: tuple[type[Domain], ...] = (
     Feeding,
     Families,
     ZeroedRates,
+    Needs,
     # These give library calls their results. One that answers hides the call from the rest.
     Choices,
     Lookups,

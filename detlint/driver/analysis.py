@@ -22,6 +22,7 @@ from detlint.index.project import Links
 from detlint.index.registrants import Registrant
 from detlint.index.setting import Setting
 from detlint.index.survey import Survey
+from detlint.index.usage import Usage
 
 _FILES_PER_TASK = 24
 _CRASHED = "the process that was analysing it stopped abruptly, perhaps for lack of memory"
@@ -62,8 +63,9 @@ class Pipeline:
                 indexes = {path: decode(FileIndex, encoded[path]) for path in self._digests}
                 survey = Survey(indexes, self._setting.root.name, self._catalog)
                 self._share(survey, encoded)
+                usage = Usage(survey, self._setting, self._context)
                 planner = Planner(
-                    survey, self._include_low, self._setting.every_function, self._analyse
+                    survey, usage, self._include_low, self._setting.every_function, self._analyse
                 )
                 findings = planner.findings()
         finally:

@@ -18,6 +18,7 @@ from detlint.facts.entry import (
     EntryFacts,
     FinalSwitch,
     LeftInEval,
+    Method,
     OwnModelLeftInEval,
     Reached,
     ReliesOnConstructor,
@@ -51,6 +52,8 @@ def analyse_entry(project: Project, entry: Entry) -> EntryResult:
         switches_given_model=bool(facts.of(LeftInEval)),
         leaves_own_model_in_eval=bool(facts.of(OwnModelLeftInEval)),
         relies_on_constructor=bool(facts.of(ReliesOnConstructor)),
+        may_be_hook=any(one.may_be_hook for one in facts.of(Method)),
+        is_of_a_network=any(one.is_of_a_network for one in facts.of(Method)),
         is_deterministic=bool(facts.of(DeterminismRequested)),
         setup=_setup(project, facts) if entry.is_program else Setup(),
     )

@@ -13,6 +13,7 @@ from detlint.index.families import Family
 from detlint.index.fillers import loads_weights, may_be_filled_elsewhere
 from detlint.index.layout import in_test_location
 from detlint.index.survey import Survey, Unit
+from detlint.index.usage import Usage
 from detlint.triggers import callers as hints
 
 
@@ -39,9 +40,9 @@ class Root:
         return self.entry.is_program or not (self.is_only_for_low or self.entry.after)
 
 
-def merge(survey: Survey, roots: list[Root]) -> list[Finding]:
+def merge(survey: Survey, usage: Usage, roots: list[Root]) -> list[Finding]:
     reachers = reachers_of([root for root in roots if root.counts_as_caller])
-    merger = _Merger(survey, roots, reachers)
+    merger = _Merger(survey, usage, roots, reachers)
     candidates: dict[tuple[object, ...], list[Observation]] = {}
     observers: dict[tuple[object, ...], list[Root]] = {}
     for root in roots:
@@ -104,8 +105,11 @@ def reachers_of(roots: list[Root]) -> dict[str, list[Root]]:
 
 
 class _Merger:
-    def __init__(self, survey: Survey, roots: list[Root], reachers: dict[str, list[Root]]) -> None:
+    def __init__(
+        self, survey: Survey, usage: Usage, roots: list[Root], reachers: dict[str, list[Root]]
+    ) -> None:
         self._survey = survey
+        self._usage = usage
         self._reachers = reachers
         scripts = [r for r in roots if r.entry.is_program and not in_test_location(r.entry.path)]
         self._deterministic = [r.entry.path for r in scripts if r.result.is_deterministic]
@@ -167,6 +171,8 @@ class _Merger:
         is_doubtful = not is_wanted and observation.hinge is not Hinge.NOTHING
         if method := observation.standing.model_method:
             is_doubtful |= not self._surely_predicts(method)
+        if observation.standing.needs_training and finding.confidence != "low":
+            is_doubtful |= self._is_never_trained(root, observation)
         if observation.standing.may_be_trial and root.entry.is_program:
             path = root.entry.path
             is_doubtful |= self._survey.is_trial(path) and (
@@ -182,6 +188,16 @@ class _Merger:
         elif observation.standing.is_open and observation.hinge is not Hinge.ARGUMENTS:
             is_doubtful |= _has_unresolved_callers(root)
         return replace(finding, confidence="low") if is_doubtful else finding
+
+    def _is_never_trained(self, root: Root, observation: Observation) -> bool:
+        usage, unit = self._usage, root.unit
+        if usage.only_infers or unit is None:
+            return usage.only_infers
+        # What a whole network is given is data.
+        is_on_data = observation.standing.rests_on_input and root.result.is_of_a_network
+        return (is_on_data and usage.is_outermost_model(unit)) or usage.is_unused(
+            unit, root.result.may_be_hook
+        )
 
     def _surely_predicts(self, method: str) -> bool:
         """Whether the project's classes have a method by that name, and none of them switches."""

@@ -13,6 +13,7 @@ from detlint.index.entries import TOP_LEVEL, Entry, function_id
 from detlint.index.families import Family
 from detlint.index.layout import in_test_location
 from detlint.index.survey import Survey, Unit
+from detlint.index.usage import Usage
 from detlint.triggers import callers as hints
 from detlint.triggers.interest import Interest
 
@@ -30,9 +31,15 @@ _LEVELS = {Hinge.MODE: 5, Hinge.GUARD: 3}
 
 class Planner:
     def __init__(
-        self, survey: Survey, include_low: bool, every_function: bool, analyse: Analyse
+        self,
+        survey: Survey,
+        usage: Usage,
+        include_low: bool,
+        every_function: bool,
+        analyse: Analyse,
     ) -> None:
         self._survey = survey
+        self._usage = usage
         self._include_low = include_low
         self._every_function = every_function
         self._analyse = analyse
@@ -48,7 +55,7 @@ class Planner:
                 root.result, root.is_stale = results[root.entry], False
             if round_number == _MOST_ROUNDS - 1 or not self._add_callers():
                 break
-        return merge(self._survey, [self._roots[key] for key in sorted(self._roots)])
+        return merge(self._survey, self._usage, [self._roots[key] for key in sorted(self._roots)])
 
     def programs(self, findings: list[Finding]) -> list[Program]:
         """The programs, each with those of the final findings that lie on its way."""
@@ -174,7 +181,7 @@ class Planner:
         unasked = [
             (r, r.unit) for r in roots if r.unit and r.callers is None and r.counts_as_caller
         ]
-        questions = [(root, unit, _question(root, reachers)) for root, unit in unasked]
+        questions = [(root, unit, _question(root, reachers, self._usage)) for root, unit in unasked]
         wanted = [(root, unit, question) for root, unit, question in questions if question]
         survey.look_for(name for _, unit, _ in wanted for name in survey.names_to_look_for(unit))
         for root, unit, question in wanted:
@@ -211,7 +218,7 @@ def _is_disputed(root: Root, reachers: dict[str, list[Root]]) -> bool:
     return any(doubted - places(other) for other in others)
 
 
-def _question(root: Root, reachers: dict[str, list[Root]]) -> Question | None:
+def _question(root: Root, reachers: dict[str, list[Root]], usage: Usage) -> Question | None:
     """The kind of caller that could change a function's findings, if any could."""
     name = root.entry.name.rpartition(".")[2]
     leaves_eval = root.result.switches_given_model and not hints.is_called_implicitly(name)
@@ -231,6 +238,10 @@ def _question(root: Root, reachers: dict[str, list[Root]]) -> Question | None:
             o.hinge is Hinge.ARGUMENTS and o.finding.confidence != "low" for o in asking
         )
         return _few_callers if may_only_clear else _any_callers
+    if any(o.standing.rests_on_input and o.finding.confidence != "low" for o in observations):
+        # Only a script's data can be known to need no gradient.
+        if usage.scripts:
+            return _few_callers
     hinges = {o.hinge for o in observations if o.finding.confidence != "low"}
     if Hinge.GUARD in hinges and (root.level == 0 or not hints.is_forward(name)):
         return _may_hold_a_guard

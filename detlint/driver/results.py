@@ -70,6 +70,9 @@ class EntryResult:
     # For a method: its siblings start from the mode that it leaves, or can undo what it needs.
     leaves_own_model_in_eval: bool = False
     relies_on_constructor: bool = False
+    # For a method: as in the fact `Method`.
+    may_be_hook: bool = False
+    is_of_a_network: bool = False
     # For a program: whether it turns deterministic mode on.
     is_deterministic: bool = False
     # For a program: its seeds and switches.

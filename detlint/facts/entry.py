@@ -70,3 +70,12 @@ class FinalSwitch(NamedTuple):
     # It has this state on every path.
     always: bool
     span: Span
+
+
+class Method(NamedTuple):
+    """The entry is a method."""
+
+    # Its class has a library's base that may call it.
+    may_be_hook: bool
+    # Its object is a module, and it needs one argument. A loss or a fusion needs more.
+    is_of_a_network: bool

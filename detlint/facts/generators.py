@@ -110,6 +110,8 @@ class FreshSeed(NamedTuple):
     remedy: str
     # On some other path the seed, or the generator, is one that was given.
     is_fallback: bool
+    # The seed is printed or made part of a text, so the run can be repeated.
+    is_reported: bool
     # The new generator object is seeded afterwards, or replaced with one that is.
     is_seeded_later: bool
     # The entry hands the new generator object to its caller.

@@ -26,6 +26,8 @@ class OpCall(NamedTuple):
     # The code has looked at the switch and chosen this path.
     is_aware: bool
     caller_may_settle: bool
+    # A gradient reaches it only if the entry's arguments need one.
+    rests_on_input: bool
     # It prepares data or weights, so no gradient is likely to flow through it.
     is_preparation: bool
     depth: int

@@ -18,6 +18,8 @@ class Use(Enum):
     PICKS = auto()
     # It is part of the name of a file, a run or a port.
     NAMES = auto()
+    # It is overwritten or thrown away before anything reads it.
+    DROPPED = auto()
     WAITS = auto()
     PLOTS = auto()
     # It is the example with which a model is traced, exported or profiled.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from functools import cache
+from functools import cache, partial
 from posixpath import dirname, join, normpath
 
 from detlint.base.errors import UnreadableSourceError
@@ -19,18 +19,21 @@ from detlint.syntax.text import Text
 EVERY_PROGRAM = ""
 
 
+def context_text(setting: Setting, path: str) -> str:
+    """Empty for a file that cannot be read."""
+    try:
+        return Text(path, setting.read(path)).code
+    except UnreadableSourceError:
+        return ""
+
+
 def environments(
     setting: Setting, context: Iterable[str], survey: Survey
 ) -> dict[str, list[Exported]]:
     """A variable counts if any launcher of a program sets it: that may be the one in use."""
     launchers, names = list(filter(is_launcher, context)), variables_in(survey.catalog)
 
-    @cache
-    def text_of(path: str) -> str:
-        try:
-            return Text(path, setting.read(path)).code
-        except UnreadableSourceError:
-            return ""
+    text_of = cache(partial(context_text, setting))
 
     def find(launcher: str, written: str) -> tuple[str, str] | None:
         return next(((one, text_of(one)) for one in _meant(written, launcher, launchers)), None)

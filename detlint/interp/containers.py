@@ -207,7 +207,11 @@ def unknown_item(run: Run, value: Unknown, index: Value, label: str | None = Non
 
 def value_for_key(run: Run, items: Items, wanted: Value, site: Site) -> Value | None:
     result: Value | None = None
-    for key, value in zip(items.keys, items.values, strict=False):
+    pairs = list(zip(items.keys, items.values, strict=False))
+    # Keys that are told apart are taken to differ, so a loop over them meets each value.
+    if any(identity(key) == identity(wanted) for key in items.keys):
+        pairs = [pair for pair in pairs if identity(pair[0]) == identity(wanted)]
+    for key, value in pairs:
         if isinstance(key, Const) and isinstance(wanted, Const) and key.value != wanted.value:
             continue
         truth = truth_of(run, compare(run, "Equal", wanted, key, site))

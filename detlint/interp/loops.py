@@ -92,7 +92,8 @@ def _passes(run: Run, subject: Value) -> Items:
         if len(values) <= 1 or sum(len(frame.loops) for frame in run.stack) < 3:
             return items
     # Each module gets its turn, since `for part in parts: part.eval()` switches them all.
-    if any(isinstance(value, Holder) and value.is_module for value in contents(list(values))):
+    held = subject.items.values if isinstance(subject, Collection) else values
+    if any(isinstance(value, Holder) and value.is_module for value in contents(list(held))):
         return Items(values if run.steps_left > 0 else values[:1], exact=False)
     return Items((containers.any_of(run, list(values)),), exact=False)
 

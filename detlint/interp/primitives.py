@@ -57,6 +57,7 @@ def child_of(run: Run, owner: Holder, name: str, key: object = None) -> Unknown:
         child.sources, child.from_caller = owner.sources, owner.from_caller
         child.is_given, child.allocations = owner.is_given, owner.allocations
         child.trails = owner.trails
+        child.needs_gradient = None if owner.is_module else owner.needs_gradient
         if owner.section is not None and key is None:
             _configure(run, child, owner.section.part(name), owner.is_edited)
     run.events.took_part(child)

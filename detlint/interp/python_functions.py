@@ -136,10 +136,11 @@ def _reduce(run: Run, arguments: Arguments, site: Site) -> Value:
 
 
 def _map(run: Run, arguments: Arguments, site: Site) -> Value:
-    items = containers.items_of(run, _nth(arguments, 1))
-    if len(arguments.positional) != 2:
+    if len(arguments.positional) < 2 or arguments.more_positional is not None:
         return call_unseen(run, "map", arguments, site)
-    mapped = [run.call(_nth(arguments, 0), Arguments([v]), site) for v in items.values[:8]]
+    items = containers.items_of(run, _zip(run, Arguments(arguments.positional[1:]), site))
+    rows = (list(containers.items_of(run, row).values) for row in items.values[:8])
+    mapped = [run.call(_nth(arguments, 0), Arguments(row), site) for row in rows]
     return containers.collection(run, "list", mapped, exact=items.exact and len(items.values) <= 8)
 
 

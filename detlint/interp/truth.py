@@ -22,6 +22,7 @@ from detlint.state.values import (
     Gated,
     Unknown,
     Value,
+    constant,
     settled,
 )
 
@@ -119,7 +120,13 @@ def _comparison(run: Run, name: str, left: Value, right: Value) -> Truth:
         return truth
     label = f"{_label(left)} {_label(right)}"
     atom = run.formulas.atom((name, identity(left), identity(right)), label)
-    return _noted(run, atom, _COMPARISONS[name], left, right)
+    test, limit = _COMPARISONS[name], constant(right, constant(left))
+    if name != "In" and isinstance(limit, int | float):
+        if isinstance(right, Const):
+            run.formulas.bound(atom, identity(left), lambda number: test(number, limit))
+        else:
+            run.formulas.bound(atom, identity(right), lambda number: test(limit, number))
+    return _noted(run, atom, test, left, right)
 
 
 def _equality(run: Run, left: Value, right: Value) -> Truth:

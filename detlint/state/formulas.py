@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any
 
 # What a path has learnt: formulas with their truth, and subjects with the constant they equal.
@@ -23,7 +23,7 @@ class Formula:
 class Atom(Formula):
     """An unknown truth. If it says `subject == constant`, other constants exclude it."""
 
-    __slots__ = ("constant", "label", "subject")
+    __slots__ = ("constant", "label", "subject", "test")
 
     def __init__(self, label: str = "", about_training: bool = False) -> None:
         self.label = label
@@ -31,6 +31,8 @@ class Atom(Formula):
         self.size = 1
         self.subject: Hashable = None
         self.constant: object = None
+        # For a comparison such as `subject > 0`: how it comes out for a number.
+        self.test: Callable[[float], bool] | None = None
 
 
 class Choice(Formula):
@@ -62,6 +64,10 @@ class Formulas:
         assert isinstance(atom, Atom)
         atom.subject, atom.constant = ("value of", subject), constant
         return atom
+
+    def bound(self, atom: Formula, subject: Hashable, test: Callable[[float], bool]) -> None:
+        assert isinstance(atom, Atom)
+        atom.subject, atom.test = ("value of", subject), test
 
     def choice(self, test: Truth, yes: Truth, no: Truth) -> Truth:
         if isinstance(test, bool):
@@ -98,7 +104,10 @@ def decide(truth: Truth, assumed: Assumed) -> bool | None:
         if truth.about_training and IN_EVAL in assumed:
             return False
         if truth.subject is not None and truth.subject in assumed:
-            return bool(assumed[truth.subject] == truth.constant)
+            value = assumed[truth.subject]
+            if truth.test is None:
+                return bool(value == truth.constant)
+            return truth.test(value) if isinstance(value, int | float) else None
         return None
     assert isinstance(truth, Choice)
     test = decide(truth.test, assumed)
@@ -114,7 +123,7 @@ def consequences(truth: Truth, holds: bool, assumed: Assumed) -> list[tuple[Any,
         return []
     found: list[tuple[Any, Any]] = [(truth, holds)]
     if isinstance(truth, Atom):
-        if holds and truth.subject is not None:
+        if holds and truth.subject is not None and truth.test is None:
             found.append((truth.subject, truth.constant))
         return found
     assert isinstance(truth, Choice)

@@ -15,6 +15,7 @@ from detlint.state.values import (
     Value,
     contents,
     derived,
+    greatest_need,
     leaves,
     settled,
 )
@@ -24,7 +25,7 @@ _MOST_MODE_CASES = 32
 # The `training` of each model that a value may be, in each of its modes, and true or false.
 _MOST_FLAG_CASES = MOST_CASES * _MOST_MODE_CASES * 2
 MOST_ITEMS = 64
-_SHARED_FACTS = ("kind", "dtype", "device", "needs_gradient", "rank", "pattern", "layout")
+_SHARED_FACTS = ("kind", "dtype", "device", "rank", "pattern", "layout")
 
 
 def join(condition: Formula, yes: Value, no: Value) -> Value:
@@ -55,6 +56,7 @@ def blend(values: list[Value]) -> Unknown:
             first = getattr(unknowns[0], fact)
             if all(getattr(other, fact) == first for other in unknowns):
                 setattr(result, fact, first)
+        result.needs_gradient = greatest_need(unknowns)
     modules: list[Holder] = []
     for value in contents(options):
         if isinstance(value, Holder) and value.is_module:

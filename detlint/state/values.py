@@ -18,6 +18,12 @@ from detlint.syntax import ir
 MODE = "<mode>"
 ITEMS = "<items>"
 ELEMENT = "<element>"
+# The model whose weights a value stands for.
+OWNER = "<owner>"
+
+
+# Whether a tensor needs a gradient. "given": only if the entry's arguments do.
+Need = bool | Literal["given"] | None
 
 
 class Value:
@@ -107,7 +113,7 @@ class Unknown(Holder):
     kind: Literal["tensor", "array", "plain"] | None = None
     dtype: str | None = None
     device: str | None = None
-    needs_gradient: bool | None = None
+    needs_gradient: Need = None
     rank: int | None = None
     # "unique", "uniform" or "column": see `schema.Result`.
     pattern = ""
@@ -316,6 +322,12 @@ def derived(values: list[Value], **facts: Any) -> Unknown:
 
 def constant(value: Value | None, otherwise: Any = None) -> Any:
     return value.value if isinstance(value, Const) else otherwise
+
+
+def greatest_need(values: list[Unknown]) -> Need:
+    needs = {value.needs_gradient for value in values}
+    ranked: tuple[Need, ...] = (True, None, "given")
+    return next((need for need in ranked if need in needs), False)
 
 
 def part_of(source: Unknown) -> Unknown:

@@ -220,7 +220,8 @@ class _Evaluation:
         return getattr(value, "pattern", "") == "uniform"
 
     def _needs_grad(self, value: object) -> bool | None:
-        return value.needs_gradient if isinstance(value, Unknown) else False
+        need = value.needs_gradient if isinstance(value, Unknown) else False
+        return None if need == "given" else need
 
     def _is_index(self, value: object) -> bool | None:
         if isinstance(value, Collection) and value.kind == "tuple":

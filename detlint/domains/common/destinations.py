@@ -6,6 +6,7 @@ from detlint.catalog.schema import Driver
 from detlint.catalog.schema_randomness import OrderUse, Sink
 from detlint.domains.common import conditions
 from detlint.domains.common.context import enclosing_module
+from detlint.domains.common.dead_stores import is_overwritten
 from detlint.domains.common.tags import as_library_call
 from detlint.facts.uses import Use
 from detlint.interp import definitions
@@ -52,7 +53,11 @@ class Destinations(Domain):
         """Starts a trail at a call's result."""
         if call.site not in self._trails and len(self._trails) >= _MOST_TRAILS:
             return
+        if call.site not in self._trails and is_overwritten(self.run.frame, call.site):
+            self._trails[call.site] = Trail(call.site, {Use.DROPPED})
         trail = self._trails.setdefault(call.site, Trail(call.site))
+        if Use.DROPPED in trail.uses:
+            return
         _add([result], frozenset({trail}))
         if picks:
             trail.uses.add(Use.PICKS)

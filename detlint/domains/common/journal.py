@@ -45,6 +45,8 @@ class OpUse:
     # The code has looked at the switch and chosen this path.
     is_aware: bool
     caller_may_settle: bool
+    # A gradient reaches it only if the entry's arguments need one.
+    rests_on_input: bool
 
 
 @dataclass

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from detlint.catalog.schema_randomness import Entropy, Loader, OwnGenerator, Reseeder, Seeder
+from detlint.catalog.schema_randomness import Entropy, Loader, OwnGenerator, Reseeder, Seeder, Sink
 from detlint.domains.common import conditions, guesses, usual
 from detlint.domains.common.destinations import Destinations
 from detlint.domains.common.journal import journal
 from detlint.domains.common.tags import Tags, as_library_call, callee_at, callee_of
 from detlint.domains.generators import fallbacks, reseeding
 from detlint.domains.generators.data_sets import DataSets
+from detlint.domains.generators.options import Options
 from detlint.domains.generators.seeding import (
     Generators,
     draws_of,
@@ -43,6 +44,8 @@ class Source(NamedTuple):
     site: Site
     stack: tuple[Frame, ...]
     is_draw: bool = False
+    # It is the default of an option.
+    is_default: bool = False
 
 
 @dataclass(eq=False)
@@ -56,6 +59,7 @@ class _Fresh:
     source: Source | None
     entry: Seeder | OwnGenerator
     is_fallback: bool
+    seeds: list[Value]
     configured_at: Site | None = None
     is_seeded_later: bool = False
     is_returned: bool = False
@@ -71,6 +75,8 @@ class FreshSeeds(Domain):
         self._found: list[_Fresh] = []
         self._generators: Tags[_Fresh] = Tags()
         self._varying: Tags[Source] = Tags()
+        # The varying values that are printed, or made part of a text.
+        self._reported: set[Value] = set()
 
     def called(self, call: LibraryCall, result: Value) -> None:
         run = self.run
@@ -130,6 +136,10 @@ class FreshSeeds(Domain):
             fresh.is_idle = False
 
     def calling(self, call: LibraryCall) -> None:
+        if self._varying and any(
+            one.use == "prints" for one in self.run.catalog.find(Sink, call.name)
+        ):
+            self._note_reported(call.arguments.values())
         if self._generators and call.has_receiver and call.name.endswith(".__call__"):
             self.call_object(call.arguments.positional[0], call.arguments, call.site)
 
@@ -150,6 +160,8 @@ class FreshSeeds(Domain):
         if run.is_quiet or not (self._varying or self._generators):
             return
         self._pass_on([receiver], result)
+        if isinstance(constant(receiver), str) or guesses.named(run, "reporting", name):
+            self._note_reported(arguments.values())
         if (call := as_library_call(run, receiver, name, arguments, site)) is None:
             return
         for entry in conditions.matching(run, OwnGenerator, call):
@@ -183,6 +195,16 @@ class FreshSeeds(Domain):
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
         if self._varying:
             self._pass_on([owner], result)
+            option = self.run.domain(Options).declared.get(key) if isinstance(key, str) else None
+            if option and option.default and (source := self._varying.of(option.default)):
+                self._varying.put(result, source._replace(is_default=True))
+
+    def formatted(self, parts: list[Value], result: Value) -> None:
+        self._note_reported(parts)
+
+    def _note_reported(self, values: list[Value]) -> None:
+        if self._varying:
+            self._reported.update(one for one in contents(values) if one in self._varying)
 
     def _pass_on(self, values: list[Value], result: Value) -> None:
         """Where the operand was one of several values, so is the result, in the same order."""
@@ -211,7 +233,8 @@ class FreshSeeds(Domain):
         is_fallback = guesses.named(run, "seed-source", *labels) or (
             isinstance(seed, Gated) and not all(map(self._varying.of, options))
         )
-        fresh = _Fresh(call, result, tuple(run.stack), source, entry, is_fallback)
+        is_fallback |= source is not None and source.is_default
+        fresh = _Fresh(call, result, tuple(run.stack), source, entry, is_fallback, options)
         setting = usual.configured(seed) if source is None else None
         fresh.configured_at = setting.site if setting else None
         self._found.append(fresh)
@@ -243,6 +266,7 @@ class FreshSeeds(Domain):
             is_implicit=own is not None and own.implicit,
             remedy=own.remedy if own else "",
             is_fallback=fresh.is_fallback or any(fallbacks.is_fallback(run, *p) for p in places),
+            is_reported=not self._reported.isdisjoint(fresh.seeds),
             is_seeded_later=fresh.is_seeded_later or (not is_global and self._may_be_seeded(fresh)),
             is_returned=fresh.is_returned,
             uses=run.domain(Destinations).uses_of(call.site),

@@ -26,6 +26,8 @@ from detlint.state.sites import Site
 from detlint.state.values import (
     ENTRY_MODE,
     ITEMS,
+    NONE,
+    OWNER,
     UNKNOWN_MODE,
     Arguments,
     Const,
@@ -40,8 +42,6 @@ from detlint.state.values import (
 )
 from detlint.syntax import ir
 
-# The key under which a list of parameters remembers its model.
-OWNER = "<owner>"
 _LOAD = "torch.load"
 
 
@@ -348,11 +348,16 @@ def _layers_to_judge(run: Run, model: Holder, is_export: bool) -> list[ModeLayer
 def _note_export(run: Run, call: LibraryCall) -> None:
     node = call.arguments.node
     first = node.arguments[0].value if node and node.arguments else None
-    for value in leaves(call.argument("input")) if _is_judged(run) else ():
+
+    def note(value: Value) -> Value:
         model = value.receiver if isinstance(value, Function) else value
         if isinstance(model, Holder) and switching.may_be_model(run, model):
             mention = _mention(run, model, call.site, first) if first else None
             _record(run, model, call.site, node, mention, is_export=True)
+        return NONE
+
+    if _is_judged(run):
+        run.each(call.argument("input"), note)
 
 
 def _leaves_a_given_model_in_eval(run: Run) -> bool:

@@ -8,7 +8,6 @@ from detlint.catalog.schema import Layer, Wrapper
 from detlint.domains.common import guesses
 from detlint.domains.common.journal import journal
 from detlint.domains.modes import layers, model_calls, switching
-from detlint.domains.modes.model_calls import OWNER
 from detlint.domains.modes.records import Load, records
 from detlint.domains.modes.switching import MODULE_CLASS
 from detlint.domains.ops import memory, results
@@ -27,6 +26,7 @@ from detlint.state.values import (
     ITEMS,
     MODE,
     NONE,
+    OWNER,
     TRUE,
     Arguments,
     Collection,

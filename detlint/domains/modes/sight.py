@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from detlint.domains.common import bindings
 from detlint.domains.common.surroundings import parts_of, walk
 from detlint.domains.modes import switching
-from detlint.domains.modes.model_calls import OWNER
 from detlint.index.project import SourceFile
 from detlint.interp import definitions
 from detlint.interp.run import Run
@@ -16,7 +15,17 @@ from detlint.source.clean import is_notebook
 from detlint.state.history import Cells
 from detlint.state.objects import Class, Frame, Function, Instance, Super, Suspended
 from detlint.state.sites import Site
-from detlint.state.values import Collection, External, Gated, Holder, Items, Partial, Unknown, Value
+from detlint.state.values import (
+    OWNER,
+    Collection,
+    External,
+    Gated,
+    Holder,
+    Items,
+    Partial,
+    Unknown,
+    Value,
+)
 from detlint.syntax import ir
 
 

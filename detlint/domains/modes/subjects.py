@@ -6,11 +6,15 @@ from collections.abc import Iterator
 
 from detlint.domains.modes import switching
 from detlint.domains.modes.records import records
-from detlint.facts.entry import OwnModelLeftInEval, ReliesOnConstructor
+from detlint.facts.entry import Method, OwnModelLeftInEval, ReliesOnConstructor
 from detlint.facts.store import Fact
+from detlint.interp import definitions
 from detlint.interp.domain import Domain
 from detlint.interp.run import Run
+from detlint.state.objects import Class, Function, Instance
 from detlint.state.values import Holder, Mode, Value, contents
+
+_PLAIN_BASES = {switching.MODULE_CLASS, "builtins.object"}
 
 
 class Subjects(Domain):
@@ -20,6 +24,8 @@ class Subjects(Domain):
 
     def finished(self, result: Value) -> None:
         run, subject = self.run, self.run.subject
+        if subject and subject.cls:
+            self._facts.append(_method(run, subject, subject.cls))
         # A module's user switches it as a whole, and so may a framework that a class derives from.
         if not subject or not subject.cls or subject.is_module or subject.cls.has_unknown_base:
             return
@@ -35,6 +41,16 @@ class Subjects(Domain):
 
     def facts(self) -> Iterator[Fact]:
         return iter(self._facts)
+
+
+def _method(run: Run, subject: Instance, cls: Class) -> Method:
+    member = definitions.find_member(run, cls, run.entry.name.rpartition(".")[2])
+    node = member.node if isinstance(member, Function) else None
+    required = [one for one in node.parameters if not (one.kind or one.default)] if node else []
+    return Method(
+        may_be_hook=cls.has_unknown_base or bool(set(cls.library_bases) - _PLAIN_BASES),
+        is_of_a_network=subject.is_module and len(required) == 2,
+    )
 
 
 def _is_as_built(mode: Mode) -> bool:

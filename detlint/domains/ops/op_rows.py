@@ -17,7 +17,7 @@ from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Frame, Instance
 from detlint.state.sites import Site
-from detlint.state.values import TRUE, Arguments, Unknown, Value, contents
+from detlint.state.values import TRUE, Arguments, Need, Unknown, Value, contents, greatest_need
 
 
 class Ops(Domain):
@@ -51,6 +51,7 @@ def _as_fact(run: Run, use: OpUse) -> OpCall:
         use.is_fixed,
         use.is_aware,
         use.caller_may_settle,
+        use.rests_on_input,
         is_preparation=row.phase == "backward" and row.report == "call" and _prepares(run, use),
         depth=len(use.stack),
     )
@@ -157,6 +158,7 @@ def judge(
             ),
             is_aware=run.formulas.atom(row.switch, row.switch) in run.assumed,
             caller_may_settle=any(conditions.depends_on_caller(part, bound) for part in open_parts),
+            rests_on_input=row.phase == "backward" and _need_of(row, bound) == "given",
         )
         if applies is None and not use.applies_by_default:
             # Only an option, never a tensor's shape, is likely to be settled by a caller.
@@ -180,10 +182,11 @@ def _runs_here(run: Run, row: Op, bound: dict[str, Value]) -> bool:
         return False
     if row.phase == "forward":
         return True
-    if gradients_are_off(run):
-        return False
+    return not gradients_are_off(run) and _need_of(row, bound) is not False
+
+
+def _need_of(row: Op, bound: dict[str, Value]) -> Need:
     inputs = [bound[name] for name in row.gradient if name in bound]
-    return not inputs or any(
-        isinstance(value, Unknown) and value.needs_gradient is not False
-        for value in contents(inputs)
+    return (
+        greatest_need([v for v in contents(inputs) if isinstance(v, Unknown)]) if inputs else None
     )

@@ -64,11 +64,11 @@ def result_of(run: Run, entry: Result, call: LibraryCall) -> Value:
         result.converted_from = first.origin
     result.dtype = _result_dtype(run, entry, call)
     result.device = _result_device(run, entry, call)
-    if result.dtype in ("int", "bool") or not entry.gradient:
-        wanted = call.arguments.keywords.get("requires_grad", Const(False))
-        result.needs_gradient = constant(wanted)
+    if result.dtype in ("int", "bool") or not entry.gradient or "shape" in call.roles:
+        result.needs_gradient = False
     else:
-        result.needs_gradient = needs_gradient(run, values[:1] if entry.view else values)
+        is_unary = entry.view or "one-operand" in call.roles
+        result.needs_gradient = needs_gradient(run, values[:1] if is_unary else values)
     result.rank = _result_rank(entry, call, first)
     if entry.pattern in ("same", "values"):
         result.pattern = (
@@ -84,7 +84,9 @@ def result_of(run: Run, entry: Result, call: LibraryCall) -> Value:
         first.layout if entry.view else None if entry.layout == "dense" else entry.layout
     )
     if "parameter" in call.roles:
-        result.device = result.needs_gradient = None
+        result.device = None
+    if "requires_grad" in call.bound:
+        result.needs_gradient = _as_asked(call.bound["requires_grad"])
     if call.name.endswith("_") and values and isinstance(values[0], Unknown):
         absorb(run, values[0], values[1:])
         if call.name.endswith("requires_grad_"):
@@ -95,6 +97,10 @@ def result_of(run: Run, entry: Result, call: LibraryCall) -> Value:
         result.site, result.is_given = first.site, first.is_given
         result.returned_by = first.returned_by
     return _with_indices(run, result) if entry.with_indices else result
+
+
+def _as_asked(flag: Value) -> bool | None:
+    return bool(flag.value) if isinstance(flag, Const) else None
 
 
 def _with_indices(run: Run, values: Unknown) -> Value:

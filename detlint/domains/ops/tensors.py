@@ -11,6 +11,7 @@ from detlint.domains.common.traits import (
     tensors_among,
 )
 from detlint.domains.gradients import outputs
+from detlint.domains.gradients.needs import Needs
 from detlint.domains.ops import memory, op_rows
 from detlint.interp.domain import Domain
 from detlint.interp.run import Run
@@ -24,10 +25,12 @@ from detlint.state.values import (
     External,
     Gated,
     Holder,
+    Need,
     Unknown,
     Value,
     constant,
     derived,
+    greatest_need,
     part_of,
 )
 
@@ -86,11 +89,10 @@ def as_unknown(value: Value) -> Unknown:
     return value if isinstance(value, Unknown) else Unknown(kind="plain")
 
 
-def needs_gradient(run: Run, values: list[Value]) -> bool | None:
+def needs_gradient(run: Run, values: list[Value]) -> Need:
     if gradients_are_off(run):
         return False
-    needs = {operand.needs_gradient for operand in tensors_among(values)}
-    return True if True in needs else None if None in needs else False
+    return greatest_need([one for one in tensors_among(values) if not one.settable])
 
 
 def combined(run: Run, values: list[Value]) -> Unknown:
@@ -167,8 +169,8 @@ def absorb(run: Run, target: Unknown, values: list[Value]) -> None:
     """An in-place write makes a tensor depend on what was written."""
     target.sources |= derived(values).sources
     target.pattern = ""
-    if not target.needs_gradient and needs_gradient(run, values) is not False:
-        target.needs_gradient = None
+    if not gradients_are_off(run):
+        target.needs_gradient = needs_gradient(run, [target, *values])
 
 
 def _attribute_of(run: Run, value: Unknown, name: str) -> Value | None:
@@ -193,7 +195,8 @@ def _attribute_of(run: Run, value: Unknown, name: str) -> Value | None:
 def layer_output(run: Run, layer: Instance, arguments: Arguments) -> Unknown:
     values = arguments.values()
     result = derived(values, kind="tensor", dtype="float", device=device_of_all(values))
-    result.needs_gradient = False if gradients_are_off(run) else None
+    if gradients_are_off(run) or not run.domain(Needs).may_learn(layer):
+        result.needs_gradient = needs_gradient(run, values)
     described = run.catalog.find(Result, layer.maker)
     if described and described[0].rank == "same" and values:
         result.rank = as_unknown(values[0]).rank

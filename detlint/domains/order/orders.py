@@ -79,6 +79,8 @@ class _Pass(NamedTuple):
     node: ir.Loop
     depth: int
     orders: tuple[Order, ...]
+    # What its slice decides if it collects its elements, and does not just take them one by one.
+    batches: tuple[Decision, ...]
 
     def holds(self, frame: Frame, site: Site) -> bool:
         return self.frame is frame and self.node.start <= site.start < self.node.end
@@ -229,6 +231,8 @@ class Orders(Domain):
         for one in self._passes:
             if one.holds(self.run.frame, site) and getattr(target, "loop_depth", 0) <= one.depth:
                 orders += tuple(order for order in one.orders if order not in orders)
+                if getattr(target, "loop_depth", one.depth) == one.depth:
+                    self._decisions += one.batches
         if orders:
             self._unordered.put(target, orders)
 
@@ -287,7 +291,10 @@ class Orders(Domain):
             key = (site.file.path, node.start)
             self._comprehended[key] = tuple(dict.fromkeys(self._comprehended.get(key, ()) + orders))
         elif node.target is not None:
-            self._passes.append(_Pass(run.frame, node, run.loop_depth, orders))
+            sliced = run.site(node.subject)
+            batches = [d for d in self._decisions if (d.decides, d.site) == ("batches", sliced)]
+            self._decisions = [one for one in self._decisions if one not in batches]
+            self._passes.append(_Pass(run.frame, node, run.loop_depth, orders, tuple(batches)))
 
     def evaluated(self, node: ir.Expr, result: Value) -> None:
         assert isinstance(node, ir.Comprehension | ir.Sequence)
