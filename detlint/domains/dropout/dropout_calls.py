@@ -41,6 +41,8 @@ class _Use(NamedTuple):
     is_opt_in: bool
     gradients: bool
     is_detached: bool
+    # The call is that of a model, which hands its mode on to the layer.
+    is_handed_on: bool
 
 
 class DropoutCalls(Domain):
@@ -59,7 +61,7 @@ class DropoutCalls(Domain):
             self.note_use(entry, call)
         return None
 
-    def note_use(self, entry: Dropout, call: LibraryCall) -> None:
+    def note_use(self, entry: Dropout, call: LibraryCall, is_handed_on: bool = False) -> None:
         run = self.run
         assumed = None if run.is_quiet else eval_paths.assumed_in_eval(run)
         if assumed is None or is_training_code(run, run.stack):
@@ -87,8 +89,15 @@ class DropoutCalls(Domain):
             _is_opt_in(run, assumed, rates, call.site),
             gradients,
             not gradients and forward is not None and _starts_with_gradients(forward),
+            is_handed_on,
         )
         self._uses.append(use)
+
+    def forget_handed_on(self, stack: list[Frame]) -> None:
+        """A function that takes gradients trains the models that it calls, whatever its name."""
+        self._uses = [
+            use for use in self._uses if not (use.is_handed_on and use.visit.stack[-1] in stack)
+        ]
 
     def concluding(self) -> None:
         self._facts = [self._describe(use) for use in self._uses]
