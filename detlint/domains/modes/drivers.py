@@ -71,6 +71,9 @@ def drive(run: Run, driver: Driver, call: LibraryCall) -> Value | None:
 def _run_methods(run: Run, driver: Driver, model: Value, site: Site) -> Value:
     if isinstance(model, Instance) and model.cls is not None:
         for name in driver.prepares:
+            # The library sets such a mode whether or not the class has the method.
+            if (hook := hook_for(run, model.cls, name)) and hook.mode != "built":
+                enter_hook(run, model, hook, site)
             if isinstance(definitions.find_member(run, model.cls, name), Function):
                 calls.call_method(run, model, name, Arguments([], {}, Unknown(), Unknown()), site)
         for name in driver.methods:
@@ -79,8 +82,11 @@ def _run_methods(run: Run, driver: Driver, model: Value, site: Site) -> Value:
 
 
 def hook_for(run: Run, cls: Class, method: str) -> Hook | None:
-    hooks = (hook for base in cls.library_bases for hook in run.catalog.find(Hook, base))
-    return next((hook for hook in hooks if method in hook.methods), None)
+    for base in cls.library_bases:
+        for hook in run.catalog.find(Hook, base):
+            if method in hook.methods and conditions.may_hold(run, hook.when, {}, base):
+                return hook
+    return None
 
 
 def enter_hook(run: Run, model: Instance, hook: Hook, site: Site) -> None:
