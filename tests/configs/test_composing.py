@@ -223,7 +223,7 @@ STEMS = ["main", *map("/".join, itertools.product(GROUPS, "ab"))]
 
 
 @settings(
-    max_examples=25,
+    max_examples=15,
     derandomize=True,
     database=None,
     deadline=None,

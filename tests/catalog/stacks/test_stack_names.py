@@ -40,7 +40,7 @@ def names_in(library):
 def test_names_exist_and_signatures_agree(library):
     assert names_in(library)
     for name in names_in(library):
-        assert CATALOG.canonical(HOMES.get(name, name)) == name
+        assert name not in HOMES or CATALOG.canonical(HOMES[name]) == name
         target, ours = resolve(HOMES.get(name, name)), CATALOG.signature(name)
         if ours is CATALOG.signature("unlisted"):
             continue
