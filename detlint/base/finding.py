@@ -56,6 +56,15 @@ class Fix(NamedTuple):
     old: str = ""
 
 
+class Switch(NamedTuple):
+    """One setting that cures a finding, and others like it."""
+
+    title: str
+    advice: str
+    # Where the project's programs would set it; None if it has no program that shows.
+    place: Place | None = None
+
+
 @dataclass(frozen=True)
 class Verdict:
     """What a run showed about a finding."""
@@ -86,6 +95,7 @@ class Finding:
     row: str = ""
     fix: Fix | None = None
     verdict: Verdict | None = None
+    switch: Switch | None = None
 
 
 class BlindSpot(NamedTuple):

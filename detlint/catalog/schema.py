@@ -123,6 +123,8 @@ class Wrapper(Entry):
     mode: ModeName | None = None
     # The holder adds layers of its own, in train mode, that may depend on the mode.
     adds_layers: bool = False
+    # It adds weights of its own, and freezes the model's. Adding layers implies this.
+    adds_weights: bool = False
     # The result is the first item of a tuple.
     in_tuple: bool = False
 
@@ -244,6 +246,8 @@ RoleName = Literal[
     "module",
     "namesake",
     "one-operand",
+    "ramp",
+    "gives-data",
     "trains",
     "weightless",
     "finds-by-name",

@@ -26,6 +26,8 @@ class SwitchKind(Entry):
     unless: tuple[str, ...] = ()
     # For a request: a wider switch that includes it.
     part_of: str = ""
+    # For a request: how a project makes it.
+    turn_on: str = ""
     remedy: str = ""
 
 

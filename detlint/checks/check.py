@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from detlint.base.finding import Confidence, FixKind
+from detlint.base.finding import Confidence, FixKind, Switch
 from detlint.facts.spans import Span
 from detlint.facts.store import Facts
 
@@ -83,6 +83,7 @@ class Fault(NamedTuple):
     row: str = ""
     cure: Cure | None = None
     standing: Standing = Standing()
+    switch: Switch | None = None
 
 
 class Check(NamedTuple):

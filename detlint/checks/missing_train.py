@@ -19,7 +19,7 @@ def missing_train(facts: Facts) -> Iterator[Fault]:
         for way in call.ways:
             mode = way.mode
             # A mode without a place was only read from `.training`, and nothing here left it.
-            if mode.kind != "eval" or mode.set_at is None or mode.is_selective:
+            if mode.kind != "eval" or mode.set_at is None or mode.is_selective or mode.freezes:
                 continue
             if not (way.has_gradients and way.is_trained and _is_meant_to_train(calls, index)):
                 continue

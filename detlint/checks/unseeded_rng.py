@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from detlint.base.finding import CONFIDENCE_RANK, Confidence
 from detlint.checks.check import Fault, Standing, Step, check
 from detlint.checks.stakes import is_incidental
-from detlint.facts.generators import FreshSeed, Seeding, UnseededDraw
+from detlint.facts.generators import DrawnForSeed, Seeding, UnseededDraw
 from detlint.facts.gradients import BackwardPass
 from detlint.facts.store import Facts
 
@@ -19,7 +19,7 @@ _FAR_APART = 200
 def unseeded_rng(facts: Facts) -> Iterator[Fault]:
     seedings, trains = facts.of(Seeding), bool(facts.of(BackwardPass))
     # Drawing a seed is DET502's business.
-    for_seeds = {seed.source.span for seed in facts.of(FreshSeed) if seed.source}
+    for_seeds = {one.span for one in facts.of(DrawnForSeed)}
     best: dict[str, tuple[int, UnseededDraw, Seeding, Confidence]] = {}
     for draw in facts.of(UnseededDraw):
         rank = best[draw.generator][0] if draw.generator in best else -1
@@ -40,6 +40,9 @@ def unseeded_rng(facts: Facts) -> Iterator[Fault]:
 def _weight(seeding: Seeding, draw: UnseededDraw) -> int:
     """How clearly a seeding shows that the author wants this draw to repeat."""
     if seeding.stands_for is not None and draw.generator not in seeding.stands_for:
+        return 0
+    if seeding.handler is not None and seeding.handler not in draw.stack:
+        # It serves another request.
         return 0
     if seeding.is_for_one_call and draw.seed_option:
         return 1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from detlint.base.finding import CONFIDENCE_RANK, Confidence
+from detlint.base.finding import CONFIDENCE_RANK, Confidence, Switch
 from detlint.checks.check import Fault, Hinge, Standing, check
 from detlint.facts.ops import OpCall
 from detlint.facts.spans import Span
@@ -83,6 +83,7 @@ def _fault(use: OpCall, confidence: Confidence) -> Fault:
         deliberate=use.is_aware,
         subject=use.spelling,
         row=row.id,
+        switch=_switch_for(use),
         standing=Standing(
             is_open=use.caller_may_settle and if_chosen not in ("low", None),
             depth=use.depth,
@@ -91,3 +92,11 @@ def _fault(use: OpCall, confidence: Confidence) -> Fault:
             yields_to_determinism=row.under_mode == "switches",
         ),
     )
+
+
+def _switch_for(use: OpCall) -> Switch | None:
+    """The switch that alone cures the op, if nothing on the way has asked for it."""
+    row, kind = use.row, use.switch_kind
+    if row.under_mode != "switches" or row.also_needs or any(mode != 0 for mode, _ in use.switch):
+        return None
+    return Switch(kind.title, kind.turn_on) if kind and kind.turn_on else None

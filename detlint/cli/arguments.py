@@ -75,6 +75,7 @@ _PARAMETERS: list[click.Parameter] = [
     _value("--torch-version", "X.Y", "[default: the project's pin, else the newest known]"),
     _choice("--output-format", OUTPUT_FORMATS, "[default: full]"),
     _choice("--fail-on", FAILING_LEVELS, "What gives exit status 1. [default: warning]"),
+    _flag("--show-ops", "List each operation, also where one switch cures many."),
     _flag("--show-blind-spots", "List the places where the analysis lost track."),
     _flag("--statistics", "Count the findings of each rule."),
     _flag("--summary", "For each program, show its seeds, its switches and its findings."),

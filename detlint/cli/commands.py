@@ -118,7 +118,7 @@ def _fix(scope: Scope, console: Console) -> int:
 def _report(outcome: Outcome, scope: Scope, console: Console) -> int:
     options, out = scope.options, console.out
     diagnostics = diagnose(outcome.findings, scope.workspace)
-    report = Report(diagnostics, outcome, scope.workspace, out.palette)
+    report = Report(diagnostics, outcome, scope.workspace, out.palette, options.show_ops)
     console.clear_progress()
     if not options.statistics:
         out.write(render(options.output_format, report))

@@ -34,12 +34,12 @@ from detlint.domains.generators.resumes import Resumes
 from detlint.domains.generators.seeding import Generators
 from detlint.domains.generators.simulators import Simulators
 from detlint.domains.gradients.autograd import Autograd
-from detlint.domains.gradients.needs import Needs
 from detlint.domains.gradients.outputs import Outputs
 from detlint.domains.modes.built_models import BuiltModels
 from detlint.domains.modes.call_facts import CallFacts
 from detlint.domains.modes.drivers import Drivers
 from detlint.domains.modes.focus import Focus
+from detlint.domains.modes.gradient_needs import GradientNeeds
 from detlint.domains.modes.idle_switches import IdleSwitches
 from detlint.domains.modes.layers import Layers
 from detlint.domains.modes.lost_models import LostModels
@@ -72,7 +72,7 @@ DOMAINS: tuple[type[Domain], ...] = (
     Feeding,
     Families,
     ZeroedRates,
-    Needs,
+    GradientNeeds,
     # These give library calls their results. One that answers hides the call from the rest.
     Choices,
     Lookups,

@@ -9,6 +9,7 @@ from detlint.checks.check import Hinge
 from detlint.driver.merging import Root, merge, reachers_of
 from detlint.driver.results import EntryResult, Observation, Program
 from detlint.driver.siblings import sequels
+from detlint.driver.switch_places import with_switch_places
 from detlint.index.entries import TOP_LEVEL, Entry, function_id
 from detlint.index.families import Family
 from detlint.index.layout import in_test_location
@@ -55,7 +56,8 @@ class Planner:
                 root.result, root.is_stale = results[root.entry], False
             if round_number == _MOST_ROUNDS - 1 or not self._add_callers():
                 break
-        return merge(self._survey, self._usage, [self._roots[key] for key in sorted(self._roots)])
+        roots = [self._roots[key] for key in sorted(self._roots)]
+        return with_switch_places(merge(self._survey, self._usage, roots), roots, self._usage)
 
     def programs(self, findings: list[Finding]) -> list[Program]:
         """The programs, each with those of the final findings that lie on its way."""

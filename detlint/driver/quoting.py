@@ -35,6 +35,7 @@ def as_finding(project: Project, code: str, fault: Fault) -> Finding:
         fault.subject,
         fault.row,
         cure and Fix(cure.kind, place_of(project, cure.span), fill(cure.text), cure.old),
+        switch=fault.switch,
     )
 
 

@@ -26,6 +26,8 @@ class Seeding(NamedTuple):
     is_one_of_several: bool
     # It is an argument, as `random_state` is.
     is_for_one_call: bool
+    # The file and qualified name of the application's handler that it runs in.
+    handler: tuple[str, str] | None
 
 
 class UnseededDraw(NamedTuple):
@@ -133,3 +135,9 @@ class UnreadSeedOption(NamedTuple):
     span: Span
     # A library gets the parsed options, or the program imports modules by name.
     may_be_read_unseen: bool
+
+
+class DrawnForSeed(NamedTuple):
+    """A call's result may become a seed."""
+
+    span: Span

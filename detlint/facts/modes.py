@@ -120,6 +120,8 @@ class ModeFacts(NamedTuple):
     # Another method of the entry's object set it, in an earlier call.
     is_left_by_sibling: bool
     thaw: Thaw | None
+    # It was set on a part of the called model whose weights are kept from training too.
+    freezes: bool
 
 
 class Way(NamedTuple):

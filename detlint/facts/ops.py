@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from detlint.catalog.schema import Op
+from detlint.catalog.schema_switches import SwitchKind
 from detlint.facts.spans import Span
 from detlint.facts.switches import SwitchValue
 
@@ -31,6 +32,8 @@ class OpCall(NamedTuple):
     # It prepares data or weights, so no gradient is likely to flow through it.
     is_preparation: bool
     depth: int
+    # The kind of switch that the row speaks of.
+    switch_kind: SwitchKind | None
 
 
 class ModelWithOp(NamedTuple):

@@ -273,9 +273,10 @@ class Survey:
                 is_built_early = holder is not None and (
                     user is holder or user.chunk.name == "__init__"
                 )
-                found += (
-                    self.methods(holder, [name, "forward"]) if holder and is_built_early else []
-                )
+                if holder and is_built_early:
+                    found += self.methods(holder, [name, "forward"]) or self._users_of_parts(
+                        user, holder
+                    )
                 found += (
                     []
                     if user.chunk.kind == "class" or (is_built_early and name != "__init__")
@@ -287,6 +288,12 @@ class Survey:
             user for user in found if user.chunk is not unit.chunk and user.chunk.kind != "class"
         ]
         return list({user.root: user for user in callers}.values())
+
+    def _users_of_parts(self, builder: Unit, holder: Unit) -> list[Unit]:
+        """The methods that call an attribute which another one sets."""
+        calls = {f"self{word[:-1]}(" for word in builder.chunk.words if word.endswith("=")}
+        methods = (one for one in holder.chunk.members if not calls.isdisjoint(one.words))
+        return self.methods(holder, [one.name for one in methods])
 
     def _method_callers(self, unit: Unit, cls: Unit) -> list[Unit]:
         name = unit.chunk.name

@@ -23,15 +23,18 @@ class Usage:
 
     @cached_property
     def scripts(self) -> list[str]:
-        return [path for path in self._survey.programs if not self._survey.is_trial(path)]
+        """The programs that may train or run a model, and do more than try one out."""
+        survey = self._survey
+        programs = [path for path in survey.programs if not survey.is_trial(path)]
+        if not programs:
+            return []
+        inferring = self._mentions("gradients-off") + survey.mentions("eval")
+        busy = {unit.path for unit in (*self._mentions("trains"), *inferring)}
+        return [path for path in programs if not busy.isdisjoint(survey.closure(path))]
 
     @cached_property
     def only_infers(self) -> bool:
-        survey = self._survey
-        if not self.scripts or self._mentions("trains"):
-            return False
-        inferring = self._mentions("gradients-off") + survey.mentions("eval")
-        return any(unit.path in self._run_by_scripts for unit in inferring)
+        return bool(self.scripts) and not self._mentions("trains")
 
     def is_outermost_model(self, method: Unit) -> bool:
         """Whether it is the `forward` of a class of which no other class of the project is made."""

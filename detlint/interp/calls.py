@@ -71,6 +71,8 @@ def call_method(run: Run, receiver: Value, name: str, arguments: Arguments, site
     if isinstance(receiver, Collection):
         return containers.call_method(run, receiver, name, arguments, site)
     if isinstance(receiver, Const):
+        if name == "item":
+            return receiver
         kind = "plain" if isinstance(receiver.value, str) else None
         return texts.call_method(receiver, name, arguments) or derived(
             arguments.values(), kind=kind

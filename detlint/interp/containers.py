@@ -231,7 +231,7 @@ def call_method(run: Run, held: Collection, name: str, arguments: Arguments, sit
         extend(run, held, Items((given[-1],), (), name == "append"))
     elif name in ("extend", "update") and given:
         extend(run, held, items_of(run, given[0]))
-    elif name == "copy":
+    elif name in ("copy", "tolist"):
         return collection(run, held.kind, list(items.values), exact=items.exact)
     elif name in ("index", "count"):
         return Unknown(kind="plain", dtype="int")

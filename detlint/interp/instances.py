@@ -49,6 +49,12 @@ def symbolic_instance(run: Run, cls: Class) -> Instance:
     return instance
 
 
+def unwrapped(model: Value) -> Value:
+    while isinstance(model, Instance) and WRAPPED in model.options:
+        model = next(leaves(model.options[WRAPPED]))
+    return model
+
+
 def materialize(run: Run, instance: Instance) -> None:
     """Runs an `__init__` that was put off."""
     arguments, instance.pending = instance.pending, None

@@ -60,7 +60,7 @@ def run_loop(run: Run, node: ir.Loop) -> None:
                 one_pass(element)
     else:
         run.loop_depth += 1
-        _forget_counters(run, node.assigned)
+        _forget_first_values(run, node.assigned)
         for is_second in (False, True):
             before, steps = run.here(), run.steps_left
             for item in items.values if items else (None,):
@@ -103,9 +103,14 @@ def _afresh(element: Value | None) -> Value | None:
     return element.but() if isinstance(element, Unknown) and element.kind == "plain" else element
 
 
-def _forget_counters(run: Run, assigned: list[str]) -> None:
+def _forget_first_values(run: Run, assigned: list[str]) -> None:
     for name in assigned:
-        values = [constant(leaf) for leaf in leaves(run.frame.cells.get(name, Unknown()))]
+        value = run.frame.cells.get(name, Unknown())
+        if isinstance(value, Unknown) and value.kind == "tensor":
+            if value.needs_gradient in (False, "given"):
+                # A later pass may begin with what a layer has made of it.
+                names.bind(run, name, value.but(needs_gradient=None))
+        values = [constant(leaf) for leaf in leaves(value)]
         if all(type(value) in (int, float) for value in values):
             names.bind(run, name, Unknown(kind="plain"))
 

@@ -110,7 +110,7 @@ def call_unseen(run: Run, name: str, arguments: Arguments, site: Site | None) ->
         for value in values:
             if isinstance(value, Function) and value.receiver is None and not value.is_nested:
                 run.unused.setdefault((value.scope.file.path, value.chunk.start), value)
-    return derived(values, site=site, returned_by=name)
+    return derived(values, site=site, returned_by=name, conditions_at_birth=len(run.assumed))
 
 
 def unparsed_function(scope: Frame, chunk: Chunk) -> Function:

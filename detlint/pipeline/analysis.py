@@ -106,8 +106,10 @@ def rebased(finding: Finding, prefix: str) -> Finding:
     def move(place: Place) -> Place:
         return place._replace(path=prefix + place.path)
 
+    switch = finding.switch
     return replace(
         finding,
+        switch=switch._replace(place=move(switch.place)) if switch and switch.place else switch,
         place=move(finding.place),
         related=tuple(Related(move(place), message) for place, message in finding.related),
         fix=finding.fix._replace(place=move(finding.fix.place)) if finding.fix else None,

@@ -112,6 +112,7 @@ class Options(NamedTuple):
     output_format: Annotated[OutputFormat, _choice(OUTPUT_FORMATS)] = "full"
     fail_on: Annotated[FailingLevel, _choice(FAILING_LEVELS)] = "warning"
     show_blind_spots: Annotated[bool, _flag] = False
+    show_ops: Annotated[bool, _flag] = False
     statistics: Annotated[bool, _flag] = False
     baseline: Annotated[str | None, _path] = None
     no_cache: Annotated[bool, _flag] = False

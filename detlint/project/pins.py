@@ -18,7 +18,7 @@ Reader = Callable[[str, str, str], Iterator[Release]]
 
 # The packages whose `version(...)` the catalog asks for. A run that is answered from the cache
 # does not load the catalog.
-VERSIONED = ("albumentations",)
+VERSIONED = ("albumentations", "lightning", "pytorch-lightning", "pytorch_lightning")
 # Stands for any number in a version.
 _LAST = 999
 

@@ -22,11 +22,14 @@ class Report:
     outcome: Outcome
     workspace: Workspace
     palette: Palette
+    shows_ops: bool = False
     _stored_paths: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         places = [finding.place for finding in self.outcome.findings]
         places += [place for finding in self.outcome.findings for place, _ in finding.related]
+        switches = (finding.switch for finding in self.outcome.findings)
+        places += [switch.place for switch in switches if switch and switch.place]
         for path in {place.path for place in places}:
             self._stored_paths[shown_path(self.workspace.base / path)] = path
 

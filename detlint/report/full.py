@@ -7,12 +7,13 @@ from collections.abc import Iterator
 
 from detlint.pipeline.diagnostic import Diagnostic
 from detlint.report import Report
+from detlint.report.causes import causes
 from detlint.report.frames import Mark, frame
 from detlint.report.text import describe_verdict, printable, printable_lines
 
 
 def render(report: Report) -> str:
-    return "".join("\n".join(_block(item, report)) + "\n\n" for item in report.diagnostics)
+    return "".join("\n".join(_block(item, report)) + "\n\n" for item in causes(report))
 
 
 def _block(diagnostic: Diagnostic, report: Report) -> Iterator[str]:

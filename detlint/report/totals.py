@@ -8,8 +8,11 @@ from typing import Any
 
 from detlint.base.registry import all_rules
 from detlint.report import Report
+from detlint.report.causes import by_stakes, causes
 from detlint.report.json import VERSION
-from detlint.report.text import Palette, as_json, count
+from detlint.report.text import Palette, as_json, count, printable, where
+
+_FIRST = 3
 
 
 def statistics_json(report: Report) -> str:
@@ -78,5 +81,10 @@ def _closing_lines(report: Report, files: int, palette: Palette) -> Iterator[str
     fixable = sum(item.fixable for item in found)
     if fixable and not outcome.fixed:
         yield f"{fixable} can be fixed with --fix; --diff shows how."
+    ranked = by_stakes(causes(report))
+    if len(ranked) > _FIRST:
+        yield "Fix these first:"
+        for one in ranked[:_FIRST]:
+            yield printable(f"  {where(one.place)}: {one.code} {one.message}")
     if found:
-        yield f"`detlint --explain {found[0].code}` tells more about a rule."
+        yield f"`detlint --explain {ranked[0].code}` tells more about a rule."

@@ -108,6 +108,8 @@ class Unknown(Holder):
     label = ""
     # The function that gave it, if that was not followed.
     returned_by = ""
+    # How many conditions were open when that call was made.
+    conditions_at_birth = -1
     # It has had a call of `train()`, as models and trainers do.
     was_switched = False
     kind: Literal["tensor", "array", "plain"] | None = None

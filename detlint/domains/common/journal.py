@@ -53,6 +53,9 @@ class OpUse:
 class Journal:
     """What has happened so far, as far as one domain needs to know it of another."""
 
+    # The file and qualified name of the application's handler that is running.
+    handler: tuple[str, str] | None = None
+    ran_a_model_with_gradients: bool = False
     model_calls: list[Output] = field(default_factory=list)
     op_uses: list[OpUse] = field(default_factory=list)
     allocations: list[Allocation] = field(default_factory=list)

@@ -5,10 +5,12 @@ from __future__ import annotations
 from detlint.catalog.schema import Result
 from detlint.interp.run import Run
 from detlint.state.values import (
+    TRUE,
     Collection,
     Const,
     External,
     Gated,
+    Holder,
     Unknown,
     Value,
     cases,
@@ -19,10 +21,18 @@ from detlint.state.values import (
 
 # Whether autograd is on is kept with the determinism switches.
 GRADIENTS = "gradients"
+# A module's cell for the `requires_grad` that its weights were last given.
+LEARNS = "<learns>"
 
 
 def gradients_are_off(run: Run) -> bool:
     return all(constant(state) is False for state, _ in cases(run.switches[GRADIENTS], run.assumed))
+
+
+def may_learn(run: Run, layer: Holder) -> bool:
+    if "weightless" in run.catalog.roles(layer.maker):
+        return False
+    return any(constant(flag) for flag, _ in cases(layer.cells.get(LEARNS, TRUE), run.assumed))
 
 
 def dtype_of(run: Run, value: Value) -> str | None:

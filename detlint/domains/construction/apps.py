@@ -113,7 +113,9 @@ class Apps(Domain):
         """Whether it built or switched a model."""
         run = self.run
         before = len(journal(run).instances), len(records(run).switched)
+        journal(run).handler = handler.scope.file.path, handler.qualified_name
         run.branch(Atom(), lambda: self._call(handler), lambda: NONE)
+        journal(run).handler = None
         return before != (len(journal(run).instances), len(records(run).switched))
 
     def _call(self, function: Function) -> Value:

@@ -138,6 +138,7 @@ class DataSets(Domain):
         has_workers = self._has_workers(call, entry.workers)
         loader = _Unread(entry, call, tuple(run.stack), shuffles, is_global, has_workers)
         self._loaders[result] = loader
+        run.domain(Destinations).follow(call, result)
         self._follow(loader)
 
     def _has_workers(self, call: LibraryCall, parameter: str) -> bool | None:

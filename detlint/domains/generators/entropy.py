@@ -21,7 +21,7 @@ from detlint.domains.generators.seeding import (
     open_conditions,
 )
 from detlint.domains.order.elements import SetElements, has_fixed_hashes
-from detlint.facts.generators import EntropySource, FreshSeed, NamedCall
+from detlint.facts.generators import DrawnForSeed, EntropySource, FreshSeed, NamedCall
 from detlint.facts.store import Fact
 from detlint.index.layout import in_test_location
 from detlint.interp.domain import Domain
@@ -244,7 +244,10 @@ class FreshSeeds(Domain):
             run.domain(Destinations).follow(call, result)
 
     def facts(self) -> Iterator[Fact]:
-        return (self._fact(fresh) for fresh in self._found if not fresh.is_idle)
+        for fresh in (one for one in self._found if not one.is_idle):
+            yield self._fact(fresh)
+            sources = filter(None, map(self._varying.get, fresh.seeds))
+            yield from (DrawnForSeed(source.site.span) for source in sources)
 
     def _fact(self, fresh: _Fresh) -> FreshSeed:
         run, call, source, frame = self.run, fresh.call, fresh.source, fresh.stack[-1]

@@ -51,6 +51,7 @@ class SeedCall(NamedTuple):
     is_in_loop: bool = False
     follows_training: bool = False
     is_for_one_call: bool = False
+    handler: tuple[str, str] | None = None
 
 
 @dataclass(eq=False)
@@ -218,6 +219,7 @@ class Generators(Domain):
             is_used_on_the_spot=_TRAINS not in work and not work.isdisjoint(seed.generators),
             is_one_of_several=len(beside) > 1,
             is_for_one_call=seed.is_for_one_call,
+            handler=seed.handler,
         )
 
     def _draw_fact(self, draw: Drawing) -> UnseededDraw:
@@ -254,9 +256,7 @@ class Generators(Domain):
             is_rebuilt=draw.is_rebuilt,
             is_perhaps_seeded=draw.generator in self.perhaps_seeded,
             is_skipped_on_gpu=draw.generator in self.skipped_on_gpu,
-            uses=frozenset()
-            if draw.loader
-            else run.domain(Destinations).uses_of(draw.applied_at or site),
+            uses=run.domain(Destinations).uses_of(draw.loader or draw.applied_at or site),
             is_in_side_work=guesses.within(run, "incidental", draw.stack),
         )
 
@@ -284,6 +284,7 @@ class Generators(Domain):
                 run.frame,
                 is_in_loop=in_loop(run),
                 follows_training=bool(journal(run).backward_passes),
+                handler=journal(run).handler,
             )
             self.seedings.append(seeding)
             self._since_seeding.setdefault(run.frame, set())

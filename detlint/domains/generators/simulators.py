@@ -67,6 +67,7 @@ class Simulators(Domain):
         self._seeds: list[_Seed] = []
         self._draws: list[tuple[_Source, Drawing]] = []
         self._has_finished = False
+        self._makes_one = False
         self._told_to_draw: list[tuple[DrawingAttribute, Drawing]] = []
         self._assigned: set[str] = set()
 
@@ -77,6 +78,7 @@ class Simulators(Domain):
         entries = run.catalog.find(LazyGenerator, call.name)
         if entries:
             source = _Source(entries[0], None if entries[0].wraps else result)
+            self._makes_one |= bool(entries[0].parts) and not entries[0].wraps
         elif self._sources and not run.catalog.about(call.name):
             # Another library wraps it, or is an agent that seeds all of it.
             given = self._sources.among(contents(call.arguments.values()))
@@ -168,6 +170,9 @@ class Simulators(Domain):
         generators = self.run.domain(Generators)
         too_late: set[Site] = set()
         for position, (source, draw) in enumerate(self._draws):
+            # A wrapper has no generator of its own, and another simulator is seeded in its own way.
+            if source.entry.wraps and not self._makes_one:
+                continue
             own = [seed for seed in self._seeds if seed.source.may_be(source)]
             if all(seed.after > position for seed in own):
                 generators.judge(draw)

@@ -25,6 +25,7 @@ from detlint.facts.modes import (
 from detlint.facts.spans import Span
 from detlint.facts.store import Fact
 from detlint.interp.domain import Domain
+from detlint.interp.instances import unwrapped
 from detlint.interp.run import Run
 from detlint.state.formulas import Assumed, Formula, atoms, decide, needs_training
 from detlint.state.objects import Frame, Instance
@@ -187,7 +188,7 @@ class _Describer:
             next((load.site.span for load in notes.loads if load.model is model), None),
             span_of(journal(self._run).named_at.get(getattr(model, "cls", None) or model.maker)),
             isinstance(model, Instance) and model.maker in ("", switching.MODULE_CLASS),
-            isinstance(model, Instance) and model.is_copy,
+            getattr(unwrapped(model), "is_copy", False),
             model in self._trained,
             self._is_optimized(model) if notes.optimized else None,
         )
@@ -233,6 +234,7 @@ class _Describer:
             mode.is_as_loaded,
             mode.method in earlier and switching.outermost_method(run, call.stack) not in earlier,
             Thaw(span_of(undid.site), self._target(undid)) if undid else None,
+            freezes=mode.target is not call.model and mode.target in records(run).frozen,
         )
 
     def _target(self, mode: Mode) -> int | None:

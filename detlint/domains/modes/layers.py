@@ -161,6 +161,7 @@ def wrap(run: Run, entry: Wrapper, call: LibraryCall) -> Value:
                 is_module=True, maker=call.name, site=call.site
             )
             run.write(adapter.cells, MODE, Mode("train", call.site))
+        if entry.adds_layers or entry.adds_weights:
             records(run).frozen += [leaf for leaf in leaves(model) if isinstance(leaf, Holder)]
     if entry.mode is not None:
         for leaf in leaves(result):

@@ -8,7 +8,7 @@ from dataclasses import replace
 from detlint.catalog.schema import Role
 from detlint.domains.common import conditions, guesses
 from detlint.domains.common.journal import ModeLayer, journal
-from detlint.domains.common.traits import GRADIENTS, device_of_all
+from detlint.domains.common.traits import GRADIENTS, device_of_all, gradients_are_off
 from detlint.domains.gradients import outputs
 from detlint.domains.modes import focus, layers, switching
 from detlint.domains.modes.records import Exposure, Mention, ModelCall, records, spelling_at
@@ -154,6 +154,7 @@ def call_model(
 ) -> Value:
     node = arguments.node if arguments.node and arguments.node.start == site.start else None
     call = None
+    journal(run).ran_a_model_with_gradients |= not gradients_are_off(run)
     if _is_judged(run):
         _note_feed(run, model, arguments)
         mention = _mention(run, model, site, node.function, method) if node else None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from detlint.catalog.schema import Model
+from detlint.catalog.schema import Layer, Model
 from detlint.domains.modes.switching import MODULE_CLASS
 from detlint.interp import definitions, instances
 from detlint.interp.domain import Domain
@@ -15,7 +15,9 @@ class ModuleClasses(Domain):
     def inheriting(self, cls: Class, base: str) -> bool | None:
         catalog = self.run.catalog
         cls.is_module |= "module" in catalog.roles(base) or bool(catalog.find(Model, base))
-        return base.startswith("torch.nn.") or None
+        is_layer = bool(catalog.find(Layer, base))
+        cls.is_module |= is_layer
+        return is_layer or base.startswith("torch.nn.") or None
 
     def inherited(self, cls: Class, name: str) -> Value | None:
         """A library's loader builds the class that it is called on."""

@@ -178,7 +178,12 @@ def _forward(run: Run, module: Holder, arguments: Arguments, call: LibraryCall) 
 def _load_state_dict(run: Run, module: Holder, arguments: Arguments, call: LibraryCall) -> Value:
     if isinstance(module, Unknown) and MODE not in module.cells and module.site is not None:
         # Whatever is given weights has just been built, and modules are built in train mode.
-        module.cells[MODE] = Mode("train", module.site, presumed=True)
+        as_built = Mode("train", module.site, presumed=True)
+        if module.conditions_at_birth == len(run.assumed):
+            # It does not exist on the other paths.
+            run.write(module.cells, MODE, as_built)
+        else:
+            module.cells[MODE] = as_built
     if isinstance(module, Unknown) and not guesses.named(run, "not-a-model", module.label):
         module.is_module, module.kind = True, None
     weights = next(iter(arguments.values()), NONE)

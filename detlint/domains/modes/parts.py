@@ -8,9 +8,10 @@ from detlint.domains.common.surroundings import walk
 from detlint.domains.modes import switching
 from detlint.domains.modes.records import ModelCall, records
 from detlint.facts.modes import Part
+from detlint.interp.instances import unwrapped
 from detlint.interp.run import Run
 from detlint.state.objects import Instance
-from detlint.state.values import Holder, Unknown
+from detlint.state.values import Holder, Unknown, Value
 from detlint.syntax import ir
 
 
@@ -47,12 +48,16 @@ class Parts:
         loads = [load for load in records(self._run).loads if load.model is model]
         if loads:
             return any(load.source in self._trained for load in loads)
-        return isinstance(model, Instance) and any(
-            isinstance(other, Instance)
-            and other is not model
-            and (other.site == model.site or (model.cls is not None and other.cls is model.cls))
-            for other in self._trained
+        kind = _kind_of(model)
+        return bool(kind) and any(
+            other is not model and _kind_of(other) == kind for other in self._trained
         )
+
+
+def _kind_of(model: Value) -> object:
+    """Twins have one class, or one place of birth, whatever they are wrapped in."""
+    model = unwrapped(model)
+    return getattr(model, "cls", None) or getattr(model, "site", None)
 
 
 def _generators(run: Run) -> set[Holder]:

@@ -45,7 +45,7 @@ class Subjects(Domain):
 
 def _method(run: Run, subject: Instance, cls: Class) -> Method:
     member = definitions.find_member(run, cls, run.entry.name.rpartition(".")[2])
-    node = member.node if isinstance(member, Function) else None
+    node = definitions.definition_of(member) if isinstance(member, Function) else None
     required = [one for one in node.parameters if not (one.kind or one.default)] if node else []
     return Method(
         may_be_hook=cls.has_unknown_base or bool(set(cls.library_bases) - _PLAIN_BASES),

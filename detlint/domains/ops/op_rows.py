@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from detlint.catalog.lookups import switch_kinds
 from detlint.catalog.schema import Op
 from detlint.domains.common import conditions, guesses
 from detlint.domains.common.journal import OpUse, journal
@@ -17,16 +18,36 @@ from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Frame, Instance
 from detlint.state.sites import Site
-from detlint.state.values import TRUE, Arguments, Need, Unknown, Value, contents, greatest_need
+from detlint.state.values import (
+    NONE,
+    TRUE,
+    Arguments,
+    Need,
+    Unknown,
+    Value,
+    contents,
+    greatest_need,
+)
 
 
 class Ops(Domain):
+    _returns_nothing = False
+
     def perform(self, call: LibraryCall) -> Value | None:
         note_call(self.run, call)
         return None
 
+    def finished(self, result: Value) -> None:
+        self._returns_nothing = result is NONE
+
     def concluding(self) -> None:
         _judge_uncalled_layers(self.run)
+
+    def only_predicts(self) -> bool:
+        """Whether a function runs models without gradients, and leaves nothing to train on."""
+        notes = journal(self.run)
+        may_train = notes.backward_passes or notes.ran_a_model_with_gradients
+        return bool(notes.model_calls) and self._returns_nothing and not may_train
 
     def facts(self) -> Iterator[Fact]:
         run, notes = self.run, journal(self.run)
@@ -54,6 +75,7 @@ def _as_fact(run: Run, use: OpUse) -> OpCall:
         use.rests_on_input,
         is_preparation=row.phase == "backward" and row.report == "call" and _prepares(run, use),
         depth=len(use.stack),
+        switch_kind=switch_kinds(run.catalog).get(row.switch),
     )
 
 
@@ -66,7 +88,7 @@ def _prepares(run: Run, use: OpUse) -> bool:
         return True
     if any(frame.is_forward for frame in stack):
         return False
-    if any(frame.short_name == "__init__" for frame in stack):
+    if any(frame.short_name == "__init__" for frame in stack) or run.domain(Ops).only_predicts():
         return True
     function = stack[-1].function
     parameters = function.node.parameters if function and function.node else ()

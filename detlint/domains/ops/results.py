@@ -36,6 +36,9 @@ _DEFAULT_DEVICE = "torch.default_device"
 
 class Results(Domain):
     def perform(self, call: LibraryCall) -> Value | None:
+        if "ramp" in call.roles and [constant(v) for v in call.arguments.positional[:2]] == [0, 0]:
+            # The rates of stochastic depth, where it is turned off.
+            return containers.some(self.run, [Const(0.0)])
         described = next(iter(conditions.matching(self.run, Result, call)), None)
         if described is None:
             memory.note_filled(call.arguments.values() if "optimizer" not in call.roles else [])

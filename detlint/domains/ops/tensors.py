@@ -7,11 +7,11 @@ from detlint.domains.common.traits import (
     device_of_all,
     dtype_of,
     gradients_are_off,
+    may_learn,
     promoted,
     tensors_among,
 )
 from detlint.domains.gradients import outputs
-from detlint.domains.gradients.needs import Needs
 from detlint.domains.ops import memory, op_rows
 from detlint.interp.domain import Domain
 from detlint.interp.run import Run
@@ -195,7 +195,7 @@ def _attribute_of(run: Run, value: Unknown, name: str) -> Value | None:
 def layer_output(run: Run, layer: Instance, arguments: Arguments) -> Unknown:
     values = arguments.values()
     result = derived(values, kind="tensor", dtype="float", device=device_of_all(values))
-    if gradients_are_off(run) or not run.domain(Needs).may_learn(layer):
+    if gradients_are_off(run) or not may_learn(run, layer):
         result.needs_gradient = needs_gradient(run, values)
     described = run.catalog.find(Result, layer.maker)
     if described and described[0].rank == "same" and values:
