@@ -105,6 +105,8 @@ class BlindSpot(NamedTuple):
     kind: BlindKind
     message: str
     help: str
+    # What a run has seen there, if it has made up for the analysis.
+    closed: str = ""
 
 
 class Analysis(NamedTuple):

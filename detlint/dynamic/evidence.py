@@ -8,6 +8,10 @@ from detlint.base.finding import Verdict
 from detlint.dynamic.observer.strength import HARMLESS
 from detlint.dynamic.supervisor import Record
 
+_OF_DISCOVERY = (
+    "discovery", "suspect", "excused", "settled", "optimizer", "seeded", "unseeded", "watched",
+)  # fmt: skip
+
 
 class Evidence:
     """Takes the observer's records. Sites are numbered as in the plan."""
@@ -34,7 +38,7 @@ class Evidence:
             ]
         elif kind == "gave-up":
             self.give_up(record["site"], record["reason"])
-        elif kind == "discovery":
+        elif kind in _OF_DISCOVERY:
             self.discoveries.append(record)
         elif kind == "attempt":
             self.attempted.add(record["goal"])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from detlint.base.finding import Finding
+from detlint.base.finding import BlindSpot, Finding
 
 
 @dataclass(frozen=True)
@@ -30,3 +30,5 @@ class RunOutcome:
     # Why the command did not run to a good end: it failed, timed out or was interrupted.
     failure: str | None = None
     was_interrupted: bool = False
+    # Those that were given, with a word on each that the run has closed.
+    blind_spots: tuple[BlindSpot, ...] = ()

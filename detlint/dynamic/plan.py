@@ -6,7 +6,6 @@ To give a rule a test, add its code to `_PLANNERS`, and its watcher to `observer
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,21 +13,16 @@ from typing import Any
 
 from detlint.base.errors import UnreadableSourceError
 from detlint.base.finding import Finding, Place
-from detlint.base.resources import rules_folder
 from detlint.catalog import Catalog, load_catalog
 from detlint.catalog.schema import Dropout, Op, Role
+from detlint.dynamic.facts import read_facts
 from detlint.dynamic.seed_tests import SEED_CODES, choose_seed_test
 from detlint.dynamic.switch_tests import SWITCH_CODES, choose_switch_test
 from detlint.source.clean import decode_source
 
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
-
-_OTHER_FRAMEWORKS = ("tensorflow", "keras", "tf_keras", "jax", "flax")
+OTHER_FRAMEWORKS = ("tensorflow", "keras", "tf_keras", "jax", "flax")
 # Torch tells a function mode about the calls in these. Any other function has to be wrapped.
-_ANNOUNCED = ("torch", "torch.Tensor", "torch.nn", "torch.nn.functional", "torch.sparse")
+ANNOUNCED = ("torch", "torch.Tensor", "torch.nn", "torch.nn.functional", "torch.sparse")
 
 
 @dataclass(frozen=True)
@@ -61,7 +55,7 @@ class NoTestError(Exception):
 def choose_test(finding: Finding, sources: Sources) -> Test:
     """Raises `NoTestError`."""
     framework = finding.subject.partition(".")[0]
-    if framework in _OTHER_FRAMEWORKS:
+    if framework in OTHER_FRAMEWORKS:
         raise NoTestError(f"runs observe torch only, and this is {framework}")
     if finding.code not in _PLANNERS:
         raise NoTestError(f"a run has no test for {finding.code}")
@@ -115,7 +109,7 @@ def _uninitialized(finding: Finding, source: str, catalog: Catalog) -> Test:
 
 def _missing_eval(finding: Finding, source: str, catalog: Catalog) -> Test:
     functions = [call for entry in catalog.all(Dropout) for call in entry.calls]
-    functions = [call for call in functions if call.rpartition(".")[0] in _ANNOUNCED]
+    functions = [call for call in functions if call.rpartition(".")[0] in ANNOUNCED]
     callee = source.partition("(")[0].strip()
     exports = [call for role in catalog.all(Role) if role.role == "export" for call in role.calls]
     exports = [call for call in exports if f".{call}".endswith(f".{callee}")]
@@ -232,6 +226,15 @@ def observer_plan(tests: Mapping[int, tuple[Finding, Test]], sources: Sources) -
         "root": os.path.realpath(sources.root),
         "sites": [_site(number, *pair, sources) for number, pair in tests.items()],
         "alerting": _names(call for row in alerting_rows() for call in row.calls),
+        "varying": {
+            device: _names(
+                call
+                for row in varying_rows()
+                for call in row.calls
+                if row.device in ("both", device) and call.startswith("torch.")
+            )
+            for device in ("cpu", "cuda")
+        },
     }
 
 
@@ -245,10 +248,19 @@ def alerting_rows() -> list[Op]:
     ]
 
 
+def varying_rows() -> list[Op]:
+    """The ops that are known to vary without raising, and that are reported call by call."""
+    return [
+        row
+        for row in load_catalog().ops
+        if (row.report, row.varies, row.deferred) == ("call", "yes", False)
+        and row.under_mode in ("switches", "silent")
+    ]
+
+
 def functions_that_assert() -> list[str]:
     """The plain names of the functions for which a bad value is a device-side assert on CUDA."""
-    facts = (rules_folder() / "confirm.toml").read_text(encoding="utf-8")
-    return list(tomllib.loads(facts)["assert-on-cuda"])
+    return list(read_facts("confirm")["assert-on-cuda"])
 
 
 def _site(number: int, finding: Finding, test: Test, sources: Sources) -> dict[str, Any]:
@@ -263,7 +275,7 @@ def _site(number: int, finding: Finding, test: Test, sources: Sources) -> dict[s
         "wrap": [
             function
             for function in dict.fromkeys(test.functions)
-            if function.rpartition(".")[0] not in _ANNOUNCED and not _is_class(function)
+            if function.rpartition(".")[0] not in ANNOUNCED and not _is_class(function)
         ],
         "subject": finding.subject,
         "device": test.device,

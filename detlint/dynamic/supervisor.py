@@ -20,6 +20,7 @@ from typing import IO, Any, Literal
 
 from detlint.base.errors import DetlintError
 from detlint.dynamic import processes
+from detlint.dynamic.facts import read_facts
 from detlint.dynamic.guard.request import GuardRequest, allowed_levels
 from detlint.dynamic.interpreter import find_python, no_torch
 from detlint.dynamic.keeper.handle import Keeper
@@ -70,6 +71,8 @@ class Launch:
     stdin: int | None = None
     cwd: Path | None = None
     environment: Mapping[str, str] = field(default_factory=dict)
+    # The observer wants to hear of Python's and NumPy's generators, from the process's start.
+    follows_draws: bool = False
 
 
 @dataclass(frozen=True)
@@ -209,6 +212,7 @@ def _prepare(run: Path, launch: Launch) -> None:
         "observer": launch.observer,
         "plan": dict(launch.plan),
         "guarded": launch.guard is not None,
+        "generators": read_facts("generators") if launch.follows_draws else {},
     }
     (run / "run.json").write_text(json.dumps(settings), encoding="utf-8")
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from detlint.base.finding import Finding, Verdict
 from detlint.base.request import Progress
-from detlint.dynamic.discovered import discovered_findings
+from detlint.dynamic.discovery.merging import with_discoveries
 from detlint.dynamic.evidence import Evidence
 from detlint.dynamic.plan import NoTestError, Sources, Test, choose_test, observer_plan
 from detlint.dynamic.supervisor import Launch, Record, RunResult, supervise
@@ -63,13 +63,18 @@ class Trial:
         self._torch = result.torch or self._torch
         return result
 
-    def verdicts(self, *, was_cut_short: bool) -> list[Finding]:
+    def verdicts(
+        self, accepted: Sequence[Finding], *, was_cut_short: bool, was_stopped: bool
+    ) -> list[Finding]:
         """Every finding with its verdict, and then those that the runs discovered."""
         judged = [
             replace(finding, verdict=self._verdict(site, was_cut_short))
             for site, finding in enumerate(self.findings)
         ]
-        return judged + discovered_findings(self.evidence.discoveries, judged, self.sources)
+        records = self.evidence.discoveries
+        return with_discoveries(
+            judged, accepted, records, self.sources, was_cut_short=was_cut_short or was_stopped
+        )
 
     def _verdict(self, site: int, was_cut_short: bool) -> Verdict:
         if verdict := self.evidence.verdict(site):

@@ -23,7 +23,7 @@ _RUNS_DIVERGE = "DET901"
 
 
 def analyse(scope: Scope, *, include_low: bool) -> Outcome:
-    """The selected, unsuppressed findings. With `include_low`, also those worth a test."""
+    """The selected, unsuppressed findings. With `include_low`, also all that a run must know."""
     findings: list[Finding] = []
     blind_spots: dict[Place, BlindSpot] = {}
     unread = 0
@@ -37,7 +37,7 @@ def analyse(scope: Scope, *, include_low: bool) -> Outcome:
         sites = {(finding.place, finding.code) for finding in findings}
         findings += [f for f in unsuppressed(scope, found) if (f.place, f.code) not in sites]
         findings += unsuppressed(scope, _unused_suppressions(scope, project, request, found))
-    wanted = [f for f in findings if is_shown(scope, f) or (include_low and not f.deliberate)]
+    wanted = [f for f in findings if include_low or is_shown(scope, f)]
     return Outcome(wanted, list(blind_spots.values()), unread=unread)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from detlint.base.finding import Finding
 from detlint.dynamic.options import RunOptions
 from detlint.pipeline.analysis import analyse
 from detlint.pipeline.diagnostic import in_order
@@ -12,6 +13,7 @@ from detlint.pipeline.invocation import Invocation
 from detlint.pipeline.outcome import Outcome
 from detlint.pipeline.scope import Scope
 from detlint.pipeline.selection import admit, is_shown, unsuppressed
+from detlint.pipeline.suppressions import UNUSED_SUPPRESSION
 from detlint.project.config import Configuration
 from detlint.project.options import Options
 
@@ -26,24 +28,31 @@ def confirm(scope: Scope, baseline: Baseline | None, outcome: Outcome) -> None:
     untested = [finding for finding in outcome.findings if finding.deliberate]
     given = [finding for finding in outcome.findings if not finding.deliberate]
     run = _run_options(scope.invocation, scope.options)
-    result = confirm_findings(given, scope.base, run, scope.progress)
-    tested = {(finding.place, finding.code) for finding in given}
+    accepted = [*untested, *outcome.known]
+    result = confirm_findings(given, scope.base, run, scope.progress, accepted, outcome.blind_spots)
+    tested, discovered = result.findings[: len(given)], result.findings[len(given) :]
     excused = {(finding.place[:2], finding.code) for finding in outcome.known}
-    outcome.findings = untested + [
+    discovered = [f for f in discovered if (f.place[:2], f.code) not in excused]
+    discovered = unsuppressed(scope, discovered)
+    outcome.findings = [
         finding
-        for finding in result.findings
-        if (finding.place, finding.code) in tested and is_shown(scope, finding)
+        for finding in (*untested, *tested)
+        if is_shown(scope, finding) and not _has_found_its_use(scope, finding)
     ]
-    discovered = [
-        finding
-        for finding in result.findings
-        if (finding.place, finding.code) not in tested
-        and (finding.place[:2], finding.code) not in excused
-    ]
-    admit(scope, unsuppressed(scope, discovered), baseline, outcome)
+    admit(scope, discovered, baseline, outcome)
+    outcome.blind_spots = list(result.blind_spots)
     if result.failure:
         outcome.failures.append(result.failure)
     outcome.was_interrupted = result.was_interrupted
+
+
+def _has_found_its_use(scope: Scope, finding: Finding) -> bool:
+    """Whether it calls a suppression unused that has silenced one of the run's discoveries."""
+    return finding.code == UNUSED_SUPPRESSION and any(
+        suppression.used
+        and (suppression.place, suppression.selector) == (finding.place, finding.subject)
+        for suppression in scope.workspace.suppressions(finding.place.path)
+    )
 
 
 def compare(scope: Scope) -> Outcome:

@@ -58,6 +58,7 @@ def blind_spot_fields(spot: BlindSpot) -> dict[str, Any]:
         **start_fields(spot.place),
         "message": spot.message,
         "help": spot.help,
+        **({"closed": spot.closed} if spot.closed else {}),
     }
 
 

@@ -12,20 +12,15 @@ from typing import Any
 from detlint.base.errors import DetlintError
 from detlint.base.finding import Finding
 from detlint.base.request import Progress
-from detlint.base.resources import rules_folder
 from detlint.dynamic.compare.evidence import Run, first_difference
 from detlint.dynamic.compare.settings import CompareOutcome, CompareSettings
 from detlint.dynamic.compare.standard_input import SharedInput
 from detlint.dynamic.compare.wording import finding_for, notes_for
+from detlint.dynamic.facts import read_facts
 from detlint.dynamic.interpreter import check_device
 from detlint.dynamic.options import RunOptions
 from detlint.dynamic.scratch import temporary_folder
 from detlint.dynamic.supervisor import Guard, Launch, Record, RunResult, supervise
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 # A compiled graph hides its operations, so it runs eagerly. Which name counts depends on torch.
 _NO_COMPILATION = {"TORCHDYNAMO_DISABLE": "1", "TORCH_COMPILE_DISABLE": "1"}
@@ -130,7 +125,6 @@ class _Comparison:
         return run, result
 
     def _plan(self, run: Run, first: Run | None) -> dict[str, Any]:
-        facts = (rules_folder() / "compare-runs.toml").read_text(encoding="utf-8")
         return {
             "root": str(self.root),
             "folder": str(run.folder),
@@ -139,5 +133,5 @@ class _Comparison:
             "only_ops": self.settings.only_ops,
             "skip_ops": self.settings.skip_ops,
             "max_ops": self.settings.max_ops,
-            "facts": tomllib.loads(facts),
+            "facts": read_facts("compare-runs"),
         }

@@ -53,6 +53,10 @@ def start(run: str, settings: dict[str, Any]) -> None:
         # Code that was promised a guard must not run without one.
         recorder.write("broken", error=traceback.format_exc())
         os._exit(1)
+    if settings["generators"]:
+        from .draws import DRAWS
+
+        DRAWS.follow(settings["generators"])
     _hide_errors_once_ending(os.path.join(run, "ending"))
     sys.meta_path.append(_MissingTorch(recorder))
     after_import("torch", arm)

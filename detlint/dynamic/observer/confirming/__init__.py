@@ -6,7 +6,7 @@ from typing import Any
 
 from ..records import Recorder
 from .devices import follow_cuda_graphs
-from .discovery import Discovery
+from .discovery import discover
 from .dropout import DropoutWatcher
 from .modes import MissingEvalWatcher, MissingTrainWatcher, UnregisteredLayerWatcher
 from .ops import OpWatcher, ProgramWatcher
@@ -32,11 +32,11 @@ WATCHERS: dict[str, type[Watcher]] = {
 
 
 def arm(plan: dict[str, Any], recorder: Recorder) -> Session:
-    """Start to watch the sites of the plan."""
+    """Start to watch the sites of the plan, and for faults that none covers."""
     session = Session(plan, recorder)
+    discover(session, plan)
     for site in session.sites:
         WATCHERS[site.test](session, site).install()
-    Discovery(session, plan["alerting"]).install()
     follow_cuda_graphs()
     session.calls.start()
     return session

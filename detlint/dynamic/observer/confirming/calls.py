@@ -80,6 +80,8 @@ class Calls(TorchFunctionMode):
         self._watched: dict[Handler, frozenset[str] | None] = {}
         self._routes: dict[str, tuple[Handler, ...]] = {}
         self._wrappers: set[object] = set()
+        # They get the arguments of each backward pass.
+        self.before_backward: list[Callable[[Any, Any], None]] = []
 
     def watch(self, handler: Handler, names: Iterable[str] | None) -> None:
         """Show the handler the calls with these names, or all of them."""
@@ -122,6 +124,8 @@ class Calls(TorchFunctionMode):
         kwargs = kwargs or {}
         if name in ("backward", "grad") and func in _BACKWARD_PASSES:
             allow_backward()
+            for listener in () if is_aside() else self.before_backward:
+                listener(args, kwargs)
             if _REDISPATCH:
                 # Stay on, to see recomputed checkpoints and custom backward functions.
                 with self:

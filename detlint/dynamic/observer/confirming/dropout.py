@@ -5,6 +5,7 @@ from __future__ import annotations
 from types import FrameType
 from typing import Any
 
+from ..frames import stack
 from .aside import aside
 from .budget import Budget, kind_of
 from .calls import Call
@@ -12,7 +13,7 @@ from .copies import Copier
 from .devices import device_of
 from .replay import outputs_of
 from .session import Watcher
-from .sites import module_of, stack
+from .sites import module_of
 from .tensors import by_up_to, describe, difference
 
 TESTS = 48

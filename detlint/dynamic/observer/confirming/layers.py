@@ -11,8 +11,9 @@ from typing import Any
 import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
+from ..frames import stack
 from .calls import Call, Handler, calling_frame, dispatch
-from .sites import Locator, Site, stack
+from .sites import Locator, Site
 from .turn import is_aside
 
 _MODULE: Any = torch.nn.Module

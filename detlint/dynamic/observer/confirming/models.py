@@ -60,12 +60,12 @@ def layers_in_mode(model: torch.nn.Module, training: bool) -> list[torch.nn.Modu
         layer
         for layer in model.modules()
         if getattr(layer, "training", None) == training
-        and (layer._forward_pre_hooks or _reads_mode(type(layer)))  # type: ignore[arg-type]
+        and (layer._forward_pre_hooks or reads_mode(type(layer)))  # type: ignore[arg-type]
     ]
 
 
 @functools.cache
-def _reads_mode(layer_class: type) -> bool:
+def reads_mode(layer_class: type) -> bool:
     if issubclass(layer_class, torch.jit.ScriptModule):
         return True
     own = [base for base in layer_class.__mro__ if base not in torch.nn.Module.__mro__]

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from ..frames import stack
 from ..strength import STRENGTH
 from .budget import Budget
 from .calls import After, Call
@@ -21,7 +22,7 @@ from .models import (
     without_data_parallel,
 )
 from .session import Watcher
-from .sites import module_of, stack
+from .sites import module_of
 from .tensors import tensors_in
 
 TESTS = 32

@@ -7,13 +7,14 @@ from collections.abc import Hashable
 
 import torch
 
+from ..frames import stack
 from .aside import aside
 from .budget import Budget, kind_of
 from .calls import Call, announces_indexing
 from .devices import device_of, may_run_backward
 from .replay import Alert, Replay, Results
 from .session import Session, Watcher
-from .sites import Site, module_of, stack
+from .sites import Site, module_of
 from .tensors import by_up_to, describe, difference, tensors_in
 
 TESTS = 48
@@ -87,7 +88,7 @@ class OpWatcher(Watcher):
                 return True, f"{strict}; {variation}" if varies else str(strict)
             return True, str(strict)
         varies, seen = self._repeat(replay, replay.run(mode) if mode else default, mode, device)
-        if strict is not None and not varies and not mode and _compare(default, strict):
+        if strict is not None and not varies and not mode and compare_results(default, strict):
             seen += "; mode 2 gives other bits, so it takes another kernel"
         return varies, seen
 
@@ -98,7 +99,7 @@ class OpWatcher(Watcher):
         count = 1
         while count < LEAST_REPLAYS or (count < most and time.monotonic() < deadline):
             count += 1
-            if differing := _compare(first, replay.run(mode)):
+            if differing := compare_results(first, replay.run(mode)):
                 return True, f"{differing} between replays {setting}"
         passes = "forward and backward" if first.gradients else "forward"
         return False, f"replays of the {passes} pass gave the same bits {setting}"
@@ -131,7 +132,7 @@ def _needs_gradient(values: tuple[object, ...]) -> bool:
     return torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors_in(values))
 
 
-def _compare(first: Results, second: Results) -> str | None:
+def compare_results(first: Results, second: Results) -> str | None:
     if (gap := difference(first.outputs, second.outputs)) is not None:
         return f"the forward pass's output varies {by_up_to(gap)}"
     if (gap := difference(first.gradients, second.gradients)) is not None:

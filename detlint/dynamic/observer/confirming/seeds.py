@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from ..draws import DRAWS
 from ..guard.patching import Replacement, after_import, rebind
 from .calls import Call
 from .devices import device_of
@@ -100,10 +101,12 @@ class TorchObjectWatcher(TorchDrawWatcher):
 
 class PythonDrawWatcher(_DrawWatcher):
     title = "Python's `random`"
+    generator = "python"
     seeders = ("random.seed", "random.setstate")
 
     def install(self) -> None:
-        self._is_seeded = self._is_finished = False
+        # The seed may have come before the import of torch.
+        self._is_seeded, self._is_finished = self.generator in DRAWS.seeded, False
         for seeder in self.seeders:
             notice_calls(seeder, self._on_seed)
         notice_calls(self.site.subject, self._on_draw)
@@ -123,6 +126,7 @@ class PythonDrawWatcher(_DrawWatcher):
 
 class NumpyDrawWatcher(PythonDrawWatcher):
     title = "NumPy's global generator"
+    generator = "numpy"
     seeders = ("numpy.random.seed", "numpy.random.set_state")
 
 

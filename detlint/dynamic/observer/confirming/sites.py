@@ -6,13 +6,13 @@ import filecmp
 import inspect
 import os
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 import torch
 
+from ..frames import stack
 from .positions import Span, assert_span, position
 
 _INTERNAL_FOLDERS = (
@@ -149,13 +149,6 @@ class Locator:
             ):
                 return path
         return installed
-
-
-def stack(frame: FrameType | None) -> Iterator[FrameType]:
-    """The frame and its callers, innermost first."""
-    while frame is not None:
-        yield frame
-        frame = frame.f_back
 
 
 def module_of(frame: FrameType) -> Any:

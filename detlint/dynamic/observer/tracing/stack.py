@@ -10,11 +10,13 @@ import re
 import sys
 import sysconfig
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from types import FrameType
 from typing import Any, NamedTuple
 
 import torch
+
+from ..frames import stack
 
 _TORCH = os.path.dirname(os.path.realpath(torch.__file__)) + "/"
 _OBSERVER = os.path.dirname(os.path.dirname(os.path.realpath(__file__))) + "/"
@@ -42,12 +44,6 @@ class Site(NamedTuple):
 
 
 NOWHERE = Site(0, False, ("<unknown>", 1, None, 1, None))
-
-
-def frames(frame: FrameType | None) -> Iterator[FrameType]:
-    while frame is not None:
-        yield frame
-        frame = frame.f_back
 
 
 class Stack:
@@ -79,7 +75,7 @@ class Stack:
 
     def callers(self, frame: FrameType) -> list[Site]:
         """The project's lines that led to the nearest one."""
-        own = (f for f in frames(frame) if self._owner(f.f_code.co_filename) is Owner.PROJECT)
+        own = (f for f in stack(frame) if self._owner(f.f_code.co_filename) is Owner.PROJECT)
         return [self._site_of(f, Owner.PROJECT) for f in itertools.islice(own, 1, _MAX_CALLERS + 1)]
 
     def _site_of(self, frame: FrameType, owner: Owner) -> Site:
@@ -119,7 +115,7 @@ class Stack:
 
     def clock_in_use(self, frame: FrameType) -> bool:
         """Whether the project's loaded code, or a library that it has called, reads a clock."""
-        for f in frames(frame):
+        for f in stack(frame):
             owner = self._owner(f.f_code.co_filename)
             if owner <= Owner.LIBRARY and self._mentions_clock(f.f_code.co_filename):
                 return True
@@ -139,7 +135,7 @@ class Stack:
 
     def activity(self, frame: FrameType) -> str | None:
         """What torch is doing for the user's nearest line, if that explains where data is from."""
-        for f in frames(frame):
+        for f in stack(frame):
             if self._owner(f.f_code.co_filename) is Owner.PROJECT:
                 break
             path = self._paths[f.f_code.co_filename]
@@ -158,7 +154,7 @@ class Stack:
         return self._paths.get(frame.f_code.co_filename) == _TORCH + "utils/data/dataloader.py"
 
     def initialises_weights(self, frame: FrameType) -> bool:
-        for f in frames(frame):
+        for f in stack(frame):
             code = f.f_code
             if code is _MODULE_CALL:
                 return False

@@ -1,0 +1,1 @@
+"""Turns what a run saw by itself into findings. `observer.confirming.discovery` does the seeing."""
