@@ -453,7 +453,7 @@ def test_the_program_computes_the_same_bits(project):
 
 def test_a_finding_cites_the_switch_the_constructor_and_the_read(project):
     [finding] = findings_in(project, "scored_without_eval")
-    switch, built, read = finding.related
+    switch, built, _, read = finding.related
     assert (switch.place, read.place) == (project.places["switched"], project.places["read"])
     assert (
         "nn.Sequential("

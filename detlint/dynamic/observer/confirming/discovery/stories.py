@@ -18,4 +18,6 @@ def story(model: Any, histories: Histories) -> list[tuple[Spot, str]]:
     if history.trail:
         ending = "" if switch else ", and never switched"
         steps.append((history.trail[0], f"the {name} is {history.origin} here{ending}"))
+        # A builder or a loader says little of which model it made.
+        steps += [(spot, "through this call") for spot in history.trail[1:2]]
     return steps
