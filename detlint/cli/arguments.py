@@ -32,20 +32,23 @@ Given = Mapping[str, Any]
 # Each of these is a task of its own, but a confirming run can write a baseline, and `--diff`
 # holds back the `--fix` of a hook.
 _TASKS = (
-    "fix", "diff", "write-baseline", "confirm", "compare-runs", "audit-catalog", "explain",
-    "list-rules", "summary",
+    "fix", "diff", "write-baseline", "confirm", "compare-runs", "compare-results",
+    "audit-catalog", "explain", "list-rules", "summary",
 )  # fmt: skip
-# These mean nothing without the task beside them.
-_NEEDS = {
-    "stop-early": "confirm",
-    **dict.fromkeys(("runs", "only-ops", "skip-ops", "max-ops"), "compare-runs"),
+_COMPARISONS = ("compare-runs", "compare-results")
+# These mean nothing without one of the tasks beside them.
+_NEEDS: dict[str, tuple[str, ...]] = {
+    "stop-early": ("confirm",),
+    **dict.fromkeys(("runs", "only-ops", "skip-ops", "max-ops"), ("compare-runs",)),
+    **dict.fromkeys(("ignore-lines", "ignore-files"), _COMPARISONS),
 }
 
 _HELP = """Find ML code that gives different answers on different runs.
 
 \b
   detlint src/                                  lint; PATHS defaults to "."
-  detlint --confirm src/ -- python train.py     then test each finding in a run
+  detlint --confirm src/ -- python train.py     then test each finding, and find more, in a run
+  detlint --compare-results -- python train.py  say whether two runs print or write other results
   detlint --compare-runs -- python train.py     find where two runs first differ
 
 Exit status: 0 without findings at the failing level, 1 with them, 2 for wrong usage or a run
@@ -90,6 +93,9 @@ _PARAMETERS: list[click.Parameter] = [
     _value("--only-ops", "GLOBS", "With --compare-runs: compare only these.", multiple=True),
     _value("--skip-ops", "GLOBS", "With --compare-runs: do not compare these.", multiple=True),
     _value("--max-ops", "N", "With --compare-runs: compare only the first N.", type=int),
+    _flag("--compare-results", "Run COMMAND twice, and compare what it prints and writes."),
+    _value("--ignore-lines", "REGEX", "For comparing: leave out these lines.", multiple=True),
+    _value("--ignore-files", "GLOB", "For comparing: leave out these files.", multiple=True),
     _flag("--audit-catalog", "Test the catalog's claims about operations on this machine."),
     _choice("--device", DEVICES, "For runs; cpu hides the GPUs. [default: cuda if there is one]"),
     _value("--python", "PATH", "For runs: the Python that has torch. [default: python]"),
@@ -180,20 +186,22 @@ def _check_combination(given: Given) -> None:
     if len(tasks) > 1 and tasks not in (["write-baseline", "confirm"], ["fix", "diff"]):
         raise DetlintError(f"--{tasks[0]} and --{tasks[1]} cannot be used together")
     for name, needed in _NEEDS.items():
-        if name in given and needed not in given:
-            raise DetlintError(f"--{name} needs --{needed}")
+        if name in given and not any(task in given for task in needed):
+            raise DetlintError(f"--{name} needs --{' or --'.join(needed)}")
 
 
 def _invocation(given: Given, command: tuple[str, ...]) -> Invocation:
-    if "compare-runs" in given and not command:
-        raise DetlintError("--compare-runs needs a command, as in `-- python train.py`")
-    runs = "confirm" in given or "compare-runs" in given
+    for name in _COMPARISONS:
+        if name in given and not command:
+            raise DetlintError(f"--{name} needs a command, as in `-- python train.py`")
+    runs = any(name in given for name in ("confirm", *_COMPARISONS))
     paths: tuple[str, ...] = given.get("paths", ())
     if not runs:
         # Without a run, `--` has its usual meaning: what follows are paths.
         if command and not os.path.exists(command[0]):
             raise DetlintError(
-                f"{command[0]}: no such path; a command needs --confirm or --compare-runs"
+                f"{command[0]}: no such path; a command needs --confirm, --compare-runs or "
+                "--compare-results"
             )
         paths, command = paths + command, ()
     buffer_name = given.get("stdin-filename", "stdin.py" if paths == ("-",) else None)

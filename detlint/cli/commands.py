@@ -29,6 +29,8 @@ def perform(invocation: Invocation, console: Console) -> int:
         return _summary(scope, console)
     if invocation.task == "compare-runs":
         return _compare_runs(scope, console)
+    if invocation.task == "compare-results":
+        return _compare_results(scope, console)
     if not scope.named and scope.discovery.targets[0].is_dir():
         console.tell("warning", "found no Python file or notebook to lint")
     if invocation.write_baseline is not None:
@@ -73,6 +75,12 @@ def _compare_runs(scope: Scope, console: Console) -> int:
     from detlint.pipeline.runs import compare
 
     return _report(compare(scope), scope, console)
+
+
+def _compare_results(scope: Scope, console: Console) -> int:
+    from detlint.pipeline.runs import compare_results
+
+    return _report(compare_results(scope), scope, console)
 
 
 def _write_baseline(path: Path, scope: Scope, console: Console) -> int:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import os
 import shutil
+import socket
 import stat
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from detlint.base.errors import DetlintError
 from detlint.dynamic.guard.mounts import IN_MEMORY, Mounts
+from detlint.dynamic.guard.request import LAYERS, LOWER, REDIRECTED
 
 _UNFIT_FOR_WRITES = IN_MEMORY | {"overlay", "nfs", "nfs4"}
 # A Unix socket's path holds about 100 bytes. Our folder takes 17, and multiprocessing adds 32.
@@ -34,6 +36,37 @@ def temporary_folder(parent: str | None = None) -> Iterator[Path]:
     finally:
         live_folders.remove(folder)
         remove_tree(folder)
+
+
+class Scratch:
+    """Takes the writes of one guarded run, and holds them for as long as it is open."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self.folder = stack.enter_context(temporary_folder(place_for_writes()))
+        self.sockets = stack.enter_context(temporary_folder(place_for_sockets()))
+        self._stack = stack
+        # Layers that are kept in memory would end with the run, so it sends a descriptor here.
+        self._inbox = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+        self._inbox.setblocking(False)
+        with suppress(OSError):
+            self._inbox.bind(str(self.sockets / LAYERS))
+
+    def layers(self) -> list[tuple[str, str]]:
+        """After the run: each folder of the program's, with the one that took its writes."""
+        top = self.folder / LAYERS
+        with suppress(BlockingIOError):
+            for descriptor in socket.recv_fds(self._inbox, 1, 1)[1]:
+                self._stack.callback(os.close, descriptor)
+                top = Path(f"/proc/self/fd/{descriptor}")
+        named = sorted(top.glob(f"*/{LOWER}"), key=lambda link: int(link.parent.name))
+        overlays = [(os.readlink(link), str(link.with_name("upper"))) for link in named]
+        return [("/", str(top / "root")), *overlays, ("/", str(self.folder / REDIRECTED / "files"))]
+
+
+@contextmanager
+def new_scratch() -> Iterator[Scratch]:
+    with ExitStack() as stack:
+        yield Scratch(stack)
 
 
 def place_for_writes() -> str:

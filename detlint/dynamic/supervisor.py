@@ -19,19 +19,14 @@ from pathlib import Path
 from typing import IO, Any, Literal
 
 from detlint.base.errors import DetlintError
-from detlint.dynamic import processes
+from detlint.dynamic import notebooks, processes
 from detlint.dynamic.facts import read_facts
 from detlint.dynamic.guard.request import GuardRequest, allowed_levels
 from detlint.dynamic.interpreter import find_python, no_torch
 from detlint.dynamic.keeper.handle import Keeper
 from detlint.dynamic.keeper.messages import Job
 from detlint.dynamic.options import RunOptions
-from detlint.dynamic.scratch import (
-    live_folders,
-    place_for_sockets,
-    place_for_writes,
-    temporary_folder,
-)
+from detlint.dynamic.scratch import Scratch, live_folders, new_scratch, temporary_folder
 
 Record = dict[str, Any]
 Ending = Literal["exited", "stopped", "timed-out", "interrupted"]
@@ -60,8 +55,8 @@ class Launch:
     """One run of `options.command`."""
 
     options: RunOptions
-    # A module of `detlint.dynamic.observer` that has `arm(plan, recorder)`.
-    observer: str
+    # A module of `detlint.dynamic.observer` that has `arm(plan, recorder)`, or None.
+    observer: str | None
     # Goes to `arm` as JSON.
     plan: Mapping[str, Any]
     guard: Guard | None = None
@@ -69,6 +64,10 @@ class Launch:
     quiet: bool = False
     # A descriptor to read instead of detlint's own input.
     stdin: int | None = None
+    # A descriptor for the program's standard output, instead of detlint's standard error.
+    stdout: int = STANDARD_ERROR
+    # For a caller that reads what the guarded run wrote. Otherwise that is gone when the run ends.
+    scratch: Scratch | None = None
     cwd: Path | None = None
     environment: Mapping[str, str] = field(default_factory=dict)
     # The observer wants to hear of Python's and NumPy's generators, from the process's start.
@@ -155,7 +154,10 @@ def supervise(
         run = stack.enter_context(temporary_folder())
         _prepare(run, launch)
         inbox = _Inbox(run / "records", on_record)
-        guard = stack.enter_context(_guard_request(launch.guard, run)) if launch.guard else None
+        guard = None
+        if launch.guard:
+            scratch = launch.scratch or stack.enter_context(new_scratch())
+            guard = _guard_request(launch.guard, run, scratch)
         keeper = _start(run, launch, guard, output)
         stack.callback(keeper.dismiss)
         try:
@@ -212,27 +214,23 @@ def _prepare(run: Path, launch: Launch) -> None:
         "observer": launch.observer,
         "plan": dict(launch.plan),
         "guarded": launch.guard is not None,
+        # Python would hold back what it prints to a pipe, though the user is watching.
+        "flushes_lines": launch.stdout != STANDARD_ERROR and os.isatty(STANDARD_ERROR),
         "generators": read_facts("generators") if launch.follows_draws else {},
     }
     (run / "run.json").write_text(json.dumps(settings), encoding="utf-8")
 
 
-@contextlib.contextmanager
-def _guard_request(guard: Guard, run: Path) -> Iterator[GuardRequest]:
-    with (
-        temporary_folder(place_for_writes()) as scratch,
-        temporary_folder(place_for_sockets()) as sockets,
-    ):
-        keep = tuple(str(folder.resolve()) for folder in (run, sockets, *guard.keep))
-        project = str(guard.project.resolve())
-        yield GuardRequest(
-            guard.levels, project, guard.is_offline, str(scratch), keep, str(sockets)
-        )
+def _guard_request(guard: Guard, run: Path, scratch: Scratch) -> GuardRequest:
+    keep = tuple(str(folder.resolve()) for folder in (run, scratch.sockets, *guard.keep))
+    project = str(guard.project.resolve())
+    folders = str(scratch.folder), keep, str(scratch.sockets)
+    return GuardRequest(guard.levels, project, guard.is_offline, *folders)
 
 
 def _start(run: Path, launch: Launch, guard: GuardRequest | None, output: IO[bytes]) -> Keeper:
     options = launch.options
-    command = list(options.command)
+    command = notebooks.executable(options.command)
     environment = {**os.environ, **launch.environment}
     # It marks a pool's worker, which the command is not, even if a test in one started detlint.
     environment.pop("PYTEST_XDIST_WORKER", None)
@@ -255,7 +253,7 @@ def _start(run: Path, launch: Launch, guard: GuardRequest | None, output: IO[byt
     try:
         if launch.quiet:
             return Keeper(job, launch.cwd, subprocess.DEVNULL, output)
-        return Keeper(job, launch.cwd, launch.stdin, STANDARD_ERROR)
+        return Keeper(job, launch.cwd, launch.stdin, launch.stdout, STANDARD_ERROR)
     finally:
         os.close(console)
 

@@ -18,8 +18,8 @@ from detlint.pipeline.suppressions import UNUSED_SUPPRESSION, Suppression
 from detlint.project.discovery import Project
 from detlint.project.pins import newest_allowed, pinned_torch_version
 
-# Only `--compare-runs` finds this, so a lint run cannot call its suppression unused.
-_RUNS_DIVERGE = "DET901"
+# Only a comparison finds these, so a lint run cannot call their suppressions unused.
+_OF_COMPARISONS = frozenset({"DET901", "DET902"})
 
 
 def analyse(scope: Scope, *, include_low: bool) -> Outcome:
@@ -97,7 +97,7 @@ def _unused_suppressions(
 
 def _can_judge(scope: Scope, suppression: Suppression) -> bool:
     codes = suppression.codes
-    if codes in ({UNUSED_SUPPRESSION}, {_RUNS_DIVERGE}):
+    if codes == {UNUSED_SUPPRESSION} or (codes and codes <= _OF_COMPARISONS):
         return False
     return codes <= scope.codes_for(suppression.place.path)
 

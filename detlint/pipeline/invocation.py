@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from detlint.project.options import Options
 
 # Each but `lint` is the name of its flag. Of two that are given together, the earlier counts.
-Task = Literal["diff", "fix", "summary", "compare-runs", "audit-catalog", "lint"]
+Task = Literal["diff", "fix", "summary", "compare-runs", "compare-results", "audit-catalog", "lint"]
 
 
 class Buffer(NamedTuple):

@@ -23,6 +23,12 @@ class Outcome:
     unread: int = 0
     # How many operations were compared, if runs were.
     operations: int | None = None
+    # What the runs printed or wrote differently, although those operations agreed.
+    other_results: list[str] = field(default_factory=list)
+    # With `--compare-results`: how many files were compared, and what finds the cause.
+    compares_results: bool = False
+    files: int | None = None
+    next_step: str = ""
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     # Why the user's command did not succeed.

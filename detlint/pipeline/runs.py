@@ -58,15 +58,42 @@ def _has_found_its_use(scope: Scope, finding: Finding) -> bool:
 def compare(scope: Scope) -> Outcome:
     """Find where runs first differ. The static findings serve only to explain it."""
     from detlint.dynamic.compare import CompareSettings, compare_runs
+    from detlint.dynamic.results.comparison import Ignored
 
     options = scope.options
-    limits = CompareSettings(options.runs, options.only_ops, options.skip_ops, options.max_ops)
+    ignored = Ignored(options.ignore_lines, options.ignore_files)
+    limits = CompareSettings(
+        options.runs, options.only_ops, options.skip_ops, options.max_ops, ignored
+    )
     static = in_order(analyse(scope, include_low=True).findings)
     run = _run_options(scope.invocation, options)
     result = compare_runs(scope.base, run, limits, static, scope.progress)
     return Outcome(
         findings=list(result.findings),
         operations=result.operations,
+        other_results=list(result.other_results),
+        notes=list(result.notes),
+        failures=[result.failure] if result.failure else [],
+        was_interrupted=result.was_interrupted,
+    )
+
+
+def compare_results(scope: Scope) -> Outcome:
+    """Compare what two unobserved runs print and write. No source is analysed."""
+    from detlint.dynamic.results import runs
+    from detlint.dynamic.results.comparison import Ignored
+
+    options = scope.options
+    ignored = Ignored(options.ignore_lines, options.ignore_files)
+    result = runs.compare_results(scope.base, _run_options(scope.invocation, options), ignored)
+    for finding in result.findings:
+        # A report would read the file to quote it, and it may be a checkpoint.
+        scope.workspace.overlay[finding.place.path] = b""
+    return Outcome(
+        findings=result.findings,
+        compares_results=True,
+        files=result.files,
+        next_step=result.next_step,
         notes=list(result.notes),
         failures=[result.failure] if result.failure else [],
         was_interrupted=result.was_interrupted,

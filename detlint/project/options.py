@@ -21,8 +21,8 @@ DEVICES: Words = get_args(Device)
 
 # These run code or write files, so a checked-out repository must not be able to ask for them.
 _COMMAND_LINE_ONLY = frozenset({
-    "audit-catalog", "compare-runs", "config", "confirm", "diff", "explain", "fix", "list-rules",
-    "stdin-filename", "summary", "write-baseline",
+    "audit-catalog", "compare-results", "compare-runs", "config", "confirm", "diff", "explain",
+    "fix", "list-rules", "stdin-filename", "summary", "write-baseline",
 })  # fmt: skip
 
 
@@ -37,6 +37,18 @@ def _words(value: object) -> Words:
     # A comma inside braces belongs to a glob.
     words = (word.strip() for item in items for word in re.split(r",(?![^{}]*\})", item))
     return tuple(filter(None, words))
+
+
+def _patterns(value: object) -> Words:
+    items = [value] if isinstance(value, str) else value
+    if not isinstance(items, list | tuple) or not all(isinstance(item, str) for item in items):
+        raise _expected("a list of regular expressions", value)
+    for item in items:
+        try:
+            re.compile(item)
+        except (re.error, OverflowError, RecursionError) as error:
+            raise DetlintError(f"`{item}` is no regular expression: {error}") from None
+    return tuple(items)
 
 
 def _selectors(value: object) -> Words:
@@ -125,6 +137,8 @@ class Options(NamedTuple):
     only_ops: Annotated[Words, _words] = ()
     skip_ops: Annotated[Words, _words] = ()
     max_ops: Annotated[int | None, _count_from(1)] = None
+    ignore_lines: Annotated[Words, _patterns] = ()
+    ignore_files: Annotated[Words, _words] = ()
     # The fields that the user wrote. A default overrides nothing.
     given: frozenset[str] = frozenset()
 

@@ -23,6 +23,9 @@ def render(report: Report) -> str:
         document["baseline"] = {"known": len(outcome.known), "stale": outcome.stale}
     if outcome.operations is not None:
         document["operations_compared"] = outcome.operations
+        document["other_results"] = outcome.other_results
+    if outcome.files is not None:
+        document["files_compared"] = outcome.files
     return as_json(document)
 
 

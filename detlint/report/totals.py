@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from detlint.base.registry import all_rules
-from detlint.report import Report
+from detlint.report import Report, comparisons
 from detlint.report.causes import by_stakes, causes
 from detlint.report.json import VERSION
 from detlint.report.text import Palette, as_json, count, printable, where
@@ -52,14 +52,8 @@ def _statistics(report: Report) -> list[dict[str, Any]]:
 
 def _closing_lines(report: Report, files: int, palette: Palette) -> Iterator[str]:
     outcome, found = report.outcome, report.diagnostics
-    if outcome.operations is not None:
-        compared = f"Compared {count(outcome.operations, 'operation')}"
-        if found:
-            yield f"{compared}: {palette.paint('the runs differ', 'error')}."
-        elif outcome.failures:
-            yield f"{compared} before the command stopped."
-        else:
-            yield f"{compared}: {palette.paint('the runs are identical', 'good')}."
+    if outcome.operations is not None or outcome.compares_results:
+        yield from comparisons.closing_lines(outcome, palette)
         return
 
     if outcome.fixed:

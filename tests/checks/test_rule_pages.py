@@ -20,7 +20,7 @@ BLOCK = re.compile(r"^```(\w+)[^\n]*\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 TABLE = re.compile(r"^\| Code \|.*\n(?:\|.*\n)+", re.MULTILINE)
 SECTIONS = ["Why it matters", "Bad", "Good", "When to suppress", "Sources"]
 # Only a comparison of runs reports these.
-NOT_LINTED = {"DET901"}
+NOT_LINTED = {"DET901", "DET902"}
 # An unused suppression is one of an enabled rule, so the examples' rule must be enabled too.
 ALSO_SELECTED = {"DET002": ["DET301"]}
 

@@ -29,6 +29,7 @@ class Run:
         self.remarks: list[Record] = []
         self.streams: dict[str, StreamTotals] = {}
         self.complete = False
+        self.has_run_backward = False
         self._progress: dict[str, int] = {}
         self._at_limit: set[str] = set()
 
@@ -37,6 +38,8 @@ class Run:
         kind = record["kind"]
         if kind == "progress":
             self._progress[record["stream"]] = record["count"]
+        elif kind == "backward":
+            self.has_run_backward = True
         elif kind == "difference":
             self.differences.append(record)
         elif kind in ("excused", "compiles"):
@@ -106,16 +109,20 @@ def _traced_back(difference: Record, later: Run) -> Record:
     if not others:
         return difference
     other = _earliest(others)
+    # With the worker's generators as they were, the data set may have been drawn beforehand.
+    drawer = other if other.get("generators") else difference
+    draws = [*other["draws"], *(() if drawer is other else difference["draws"])]
+    drawn = {"generators": drawer.get("generators", []), "draws": draws}
     if (
         _may_have_other_task(other)
         or not other["in_project"]
         or other["place"] == difference["place"]
     ):
-        return {**difference, "generators": other.get("generators", [])}
+        return {**difference, **drawn}
     used = {"op": difference["op"], "place": difference["place"]}
     inherited = {key: difference.get(key) for key in ("step", "worker_seed")}
     callers = [place for place in other["callers"] if place != difference["place"]]
-    return {**other, **inherited, "used": used, "callers": callers}
+    return {**other, **inherited, **drawn, "used": used, "callers": callers}
 
 
 def _may_have_other_task(difference: Record) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from detlint.base.finding import Finding
+from detlint.dynamic.results.comparison import Ignored
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class CompareSettings:
     skip_ops: tuple[str, ...] = ()
     # A run is stopped once each of its ranks has done this many.
     max_ops: int | None = None
+    ignored: Ignored = Ignored()  # noqa: RUF009 (it is immutable)
 
 
 @dataclass(frozen=True)
@@ -31,3 +33,5 @@ class CompareOutcome:
     # Sentences on what the comparison left out.
     notes: tuple[str, ...] = ()
     was_interrupted: bool = False
+    # Sentences on the output and the files that differ, although every operation agreed.
+    other_results: tuple[str, ...] = ()

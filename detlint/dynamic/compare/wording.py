@@ -7,8 +7,10 @@ from pathlib import Path
 
 from detlint.base.finding import Finding, Place, Related, Verdict
 from detlint.dynamic.compare.citations import citations
+from detlint.dynamic.compare.draws import blamed_draw
 from detlint.dynamic.compare.evidence import Run
 from detlint.dynamic.compare.places import place_of
+from detlint.dynamic.discovery.places import shares_a_line
 from detlint.dynamic.supervisor import Record
 
 _LOADERS = ("loader", "unordered-loader")
@@ -50,8 +52,14 @@ def finding_for(
     place = place_of(difference["place"], root)
     related = [Related(place_of(at, root), text) for at, text in _related(difference)]
     related = list({item.place: item for item in related if item.place != place}.values())
+    draw = blamed_draw(difference)
+    if draw is not None and not shares_a_line(drawn := place_of(draw["place"], root), [place]):
+        others = (item for item in related if item.place != drawn)
+        place, related = drawn, [Related(place, "what it drew takes effect here"), *others]
     cited = citations(difference, [place, *(item.place for item in related)], static_findings)
     cause, advice = _cause_and_help(difference, run)
+    if draw is not None:
+        cause, advice = _with_draw(draw, cause, advice)
     evidence = f"run {run} first differs from run 1 at operation {difference['number']:,}"
     if "result" in difference:
         evidence += f", whose result is {difference['result']}"
@@ -65,6 +73,15 @@ def finding_for(
         subject=difference["op"],
         verdict=Verdict("confirmed", evidence, difference.get("device"), difference.get("torch")),
     )
+
+
+def _with_draw(draw: Record, cause: str, advice: str) -> tuple[str, str]:
+    if draw["generator"] == "own":
+        return (
+            f"{cause}; this `{draw['function']}` has no seed",
+            "pass it a seed: no global seed reaches it",
+        )
+    return f"{cause}; this line drew from it, with `{draw['function']}`", advice
 
 
 def notes_for(run: Run, root: Path) -> Iterator[str]:
@@ -127,6 +144,8 @@ def _cause_and_help(difference: Record, run: int) -> tuple[str, str]:
             doing = " when a DataLoader drew from it"
         elif difference["weights"]:
             doing = " when it drew initial weights"
+        elif cure := _dropout_help(difference):
+            return "dropout drew random numbers during inference", cure
         return f"the random generator's state differed{doing}", _seed_help(difference)
     if cause == "memory":
         return (
@@ -167,6 +186,30 @@ def _kernel_help(difference: Record) -> str:
     advice = "call `torch.use_deterministic_algorithms(True)` at the start of the program"
     if on_cuda:
         advice += ", and leave `torch.backends.cudnn.benchmark` off"
+    return advice
+
+
+def _dropout_help(difference: Record) -> str | None:
+    """None where the dropout is meant: in training, or switched on by itself for sampling."""
+    setting = difference.get("dropout")
+    if setting is None:
+        return None
+    wrong = "A fixed random state would only make the wrong result repeat"
+    if not setting["layer_trains"]:
+        return (
+            "the module is in eval mode, and this call ignores that: pass "
+            f"`training=self.training`, or a rate of 0 in eval mode. {wrong}"
+        )
+    if setting["has_gradients"] and difference["may_train"]:
+        return None
+    if not setting["model_trains"]:
+        return (
+            "the model is in eval mode and this layer is not: register it, so that `eval()` "
+            "reaches it. For Monte Carlo dropout, call `torch.manual_seed(...)` first"
+        )
+    advice = f"call `model.eval()` before predicting. {wrong}"
+    if difference["may_train"]:
+        advice += ". If this pass serves a loss, call `torch.manual_seed(...)` first instead"
     return advice
 
 

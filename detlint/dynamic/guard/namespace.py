@@ -16,7 +16,7 @@ from typing import NamedTuple, NoReturn
 from detlint.dynamic.guard import kernel
 from detlint.dynamic.guard.layout import SHARED_MEMORY, Layout
 from detlint.dynamic.guard.mounts import Mounts
-from detlint.dynamic.guard.request import GuardRequest
+from detlint.dynamic.guard.request import LAYERS, GuardRequest
 from detlint.dynamic.guard.view import View
 
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
@@ -40,7 +40,9 @@ def enter(request: GuardRequest, named_paths: Iterable[str]) -> Shortfalls:
     offline = kernel.NEW_NETWORK | kernel.NEW_PROCESS_IDS if request.is_offline else 0
     _unshare_keeping_ids(kernel.NEW_USERS | kernel.NEW_MOUNTS | offline)
 
-    view = View(os.path.join(request.scratch, "layers"))
+    view = View(os.path.join(request.scratch, LAYERS))
+    if view.memory_limit is not None:
+        view.hand_over(os.path.join(request.sockets, LAYERS))
     if os.path.isdir(SHARED_MEMORY):
         view.overlay_shared_memory()
     for folder in layout.overlays:

@@ -10,6 +10,10 @@ from detlint.base.errors import DetlintError
 # The strongest comes first.
 LEVELS = ("namespace", "landlock", "python")
 VARIABLE = "DETLINT_GUARD"
+# In the scratch folder: the overlays' layers, and the writes that Python redirects.
+LAYERS, REDIRECTED = "layers", "w"
+# In a layer: a link to the folder that it covers.
+LOWER = "lower"
 
 
 class GuardRequest(NamedTuple):
@@ -29,7 +33,7 @@ class GuardRequest(NamedTuple):
     @property
     def redirected(self) -> str:
         """The part of the scratch folder that the program itself may write to."""
-        return os.path.join(self.scratch, "w")
+        return os.path.join(self.scratch, REDIRECTED)
 
 
 def allowed_levels() -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import socket
 import stat
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
@@ -11,6 +12,7 @@ from pathlib import Path
 from detlint.dynamic.guard import kernel
 from detlint.dynamic.guard.layout import SHARED_MEMORY
 from detlint.dynamic.guard.mounts import is_within
+from detlint.dynamic.guard.request import LOWER
 
 _SHARE_OF_MEMORY = 4
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -37,7 +39,8 @@ class View:
         self._mirror_root()
 
     def overlay(self, folder: str) -> None:
-        _mount_overlay(folder, self._new_layer(), self._root + folder)
+        _mount_overlay(folder, layer := self._new_layer(), self._root + folder)
+        os.symlink(folder, f"{layer}/{LOWER}")
         self.overlaid.append(folder)
 
     def overlay_shared_memory(self) -> None:
@@ -47,6 +50,14 @@ class View:
         kernel.mount("tmpfs", layer, "tmpfs", options=f"size={room.f_blocks * room.f_frsize}")
         _mount_overlay(folder, layer, self._root + folder)
         self.overlaid.append(folder)
+
+    def hand_over(self, address: str) -> None:
+        """Let detlint read layers that are in memory, after the run and its mounts are gone."""
+        with ExitStack() as stack:
+            line = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+            stack.callback(os.close, descriptor := os.open(self._folder, os.O_RDONLY))
+            line.connect(address)
+            socket.send_fds(line, [b"."], [descriptor])
 
     def is_overlaid(self, path: str) -> bool:
         return any(is_within(path, folder) for folder in self.overlaid)

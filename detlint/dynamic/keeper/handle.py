@@ -20,7 +20,12 @@ _PROGRAM = (
 
 class Keeper:
     def __init__(
-        self, job: Job, cwd: Path | None, stdin: int | None, output: IO[bytes] | int
+        self,
+        job: Job,
+        cwd: Path | None,
+        stdin: int | None,
+        output: IO[bytes] | int,
+        errors: int = subprocess.STDOUT,
     ) -> None:
         self._command = job.command
         self.notice = ""
@@ -36,7 +41,7 @@ class Keeper:
                 cwd=cwd,
                 stdin=stdin,
                 stdout=output,
-                stderr=subprocess.STDOUT,
+                stderr=errors,
                 pass_fds=(theirs.fileno(), job.console),
                 # Out of reach of Ctrl-C, and of a signal to detlint's whole group.
                 start_new_session=True,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import io
 import json
 import os
 import sys
@@ -32,6 +33,9 @@ def start(run: str, settings: dict[str, Any]) -> None:
     recorder.write("started", python=sys.executable)
 
     def arm(torch: ModuleType) -> None:
+        if settings["observer"] is None:
+            recorder.write("imported-torch")
+            return
         try:
             observer = importlib.import_module(f"{__package__}.{settings['observer']}")
             observer.arm(settings["plan"], recorder)
@@ -53,6 +57,8 @@ def start(run: str, settings: dict[str, Any]) -> None:
         # Code that was promised a guard must not run without one.
         recorder.write("broken", error=traceback.format_exc())
         os._exit(1)
+    if settings["flushes_lines"] and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
     if settings["generators"]:
         from .draws import DRAWS
 

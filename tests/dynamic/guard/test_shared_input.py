@@ -10,7 +10,7 @@ from guarded_site import CHECKOUT
 
 RUNS = """
 import subprocess, sys
-from detlint.dynamic.compare.standard_input import SharedInput
+from detlint.dynamic.standard_input import SharedInput
 
 shared = SharedInput()
 for source in sys.argv[1:]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Union
 from torch import Tensor
 from torch.utils.data import get_worker_info
 
+from .blame import dropout_setting
 from .fingerprint import fingerprint
 from .marks import Marks, shares_memory
 from .moments import Moment, Timeline
@@ -52,6 +53,7 @@ class Checker:
         marks: Marks[Mark],
         work_space: Marks[bool],
         send: Callable[..., None],
+        facts: dict[str, Any],
     ) -> None:
         self.reader = reader
         self.timeline = timeline
@@ -59,6 +61,7 @@ class Checker:
         self._work_space = work_space
         self._stack = stack
         self._send = send
+        self._dropout_facts = (facts["dropout-pattern"], facts["mask-operations"])
         self._excused: set[tuple[Excuse, int]] = set()
         self._worker_seed: Site | None = None
         self._previous = Entry(0, 0, 0, 0, 0, 0, (), ())
@@ -185,7 +188,8 @@ class Checker:
                 self._worker_seed = call.site
                 return []
             building = self._stack.initialises_weights(call.frame)
-            details = {"own_generator": call.own_generator, "weights": building}
+            dropout = dropout_setting(call.operation.name, call.frame, *self._dropout_facts)
+            details = {"own_generator": call.own_generator, "weights": building, "dropout": dropout}
             excuse = Excuse.INITIAL_WEIGHTS if building else None
             found.append(Difference("seed", self._now(call), details, excuse))
         if not found:

@@ -73,6 +73,9 @@ class Stack:
             frame = frame.f_back
         return NOWHERE if best is None else self._site_of(best, best_owner)
 
+    def is_users(self, frame: FrameType) -> bool:
+        return self._owner(frame.f_code.co_filename) <= Owner.OTHER_SCRIPT
+
     def callers(self, frame: FrameType) -> list[Site]:
         """The project's lines that led to the nearest one."""
         own = (f for f in stack(frame) if self._owner(f.f_code.co_filename) is Owner.PROJECT)
@@ -165,6 +168,11 @@ class Stack:
             ):
                 return True
         return False
+
+
+def running_modules(frame: FrameType) -> list[Any]:
+    """All that are being called, innermost first."""
+    return [f.f_locals["self"] for f in stack(frame) if f.f_code is _MODULE_CALL]
 
 
 def running_module(frame: FrameType | None) -> Any:

@@ -12,6 +12,7 @@ import torch
 
 from ..records import Recorder
 from . import generators, identity
+from .blame import RecentDraws
 from .checker import Call, Checker, Mark
 from .marks import Marks
 from .moments import Steps, Timeline
@@ -42,6 +43,8 @@ class Process:
         self.node_counts = NodeCounts()
         self.work_space: Marks[bool] = Marks()
         self.forked = False
+        self.draws = RecentDraws(self.stack, is_needed=bool(plan["first"]))
+        self.has_run_backward = False
 
 
 class Stream:
@@ -61,7 +64,13 @@ class Stream:
             reader = TraceReader(os.path.join(plan["first"], name))
             timeline = Timeline(process.stack, process.steps, process.node_counts)
             self.checker = Checker(
-                reader, process.stack, timeline, self._marks, process.work_space, self._send
+                reader,
+                process.stack,
+                timeline,
+                self._marks,
+                process.work_space,
+                self._send,
+                plan["facts"],
             )
         self._replicas: list[Stream] = []
         # How many of them have been started since this stream's last operation.
@@ -105,6 +114,9 @@ class Stream:
             if not self._writer.knows(entry):
                 self._writer.describe(entry, call.operation.name, call.site.place)
             self._writer.write(entry)
+        if not self._process.has_run_backward and torch._C._current_graph_task_id() != -1:
+            self._process.has_run_backward = True
+            self._send("backward")
         self._tally.add(entry)
         self._running_replicas = 0
         count = self._tally.count
@@ -141,6 +153,7 @@ class Stream:
             cause=difference.cause,
             **difference.moment.describe(),
             **difference.details,
+            draws=self._process.draws.describe(),
             rank=identity.rank(),
             worker=worker and worker.id,
             in_thread=threading.current_thread() is not threading.main_thread(),

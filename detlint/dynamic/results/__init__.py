@@ -1,0 +1,1 @@
+"""Compares what two runs print and write: for `--compare-results` and `--compare-runs`."""
