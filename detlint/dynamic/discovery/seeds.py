@@ -19,14 +19,16 @@ def unseeded_draws(
 ) -> Iterator[Discovered]:
     """Only for programs that seed something: the others never asked to be repeatable."""
     seeds = {tuple(r["program"]): r for r in reversed(records) if r["kind"] == "seeded"}
-    reported = {generator for finding in known for generator in _generators_of(finding)}
+    flagged = {generator for finding in known for generator in _generators_of(finding)}
+    reported = set()
     for record in (record for record in records if record["kind"] == "unseeded"):
         seed = seeds.get(tuple(record["program"]))
-        if seed is None or record["generator"] in reported:
+        once = (*record["program"], record["generator"])
+        if seed is None or record["generator"] in flagged or once in reported:
             continue
         path, line, *_ = record["trail"][0]
         if not is_incidental(sources.lines(path), line, record["function"]):
-            reported.add(record["generator"])
+            reported.add(once)
             trail = [place_of(spot, sources) for spot in record["trail"]]
             yield Discovered(_finding(record, seed, sources), trail)
 

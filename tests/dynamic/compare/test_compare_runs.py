@@ -195,15 +195,15 @@ def test_a_batch_is_traced_to_the_line_in_the_worker(project):
             def __len__(self):
                 return 16
             def __getitem__(self, index):
-                noise = numpy.random.default_rng().normal(size=4)
-                return torch.from_numpy(noise).float()  # here
+                noise = numpy.random.default_rng().normal(size=4)  # here
+                return torch.from_numpy(noise).float()  # tensor
 
         options = dict(num_workers=2, multiprocessing_context="fork")
         for batch in torch.utils.data.DataLoader(Noisy(), 4, **options):  # loop
             batch.sum()
         """)
     assert "loader worker 0: other data came in from a NumPy array" in finding.message
-    assert project.line("loop") in related_lines(finding)
+    assert {project.line("tensor"), project.line("loop")} <= related_lines(finding).keys()
 
 
 def test_one_of_two_ranks(project, capfd):

@@ -84,7 +84,7 @@ class Site:
             for path in (folder, *folder.rglob("*")):
                 os.chown(path, USER, GROUP)
         # The checkout may lie in root's home.
-        for layer in ("base", "dynamic"):
+        for layer in ("base", "source", "dynamic"):
             shutil.copytree(CHECKOUT / "detlint" / layer, self.top / "tool/detlint" / layer)
         self.runner = shutil.copy(RUNNER, self.top / "tool")
         self.environment.update(PYTHONPATH="", PATH=os.defpath)
