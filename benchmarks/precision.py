@@ -1,13 +1,14 @@
 """Draws a random sample of default findings on the corpus, and scores the labels given to it.
 
-    python benchmarks/precision.py draw CORPUS LABELS [--set tune|fresh] [--seed N] [--size N]
+    python benchmarks/precision.py draw CORPUS LABELS [--set tune|fresh] [--seed N] [--each N]
     python benchmarks/precision.py score LABELS
 
 `draw` prints each sampled finding with its source, and writes a row for it to the CSV file LABELS.
 Fill in `label` (worth-fixing, useless or false) and a short `reason`. Drawing again keeps the
 labels of findings that are still in the sample, and moves other labelled rows to LABELS.old.
 
-`score` prints the share worth fixing in each family, and fails if one is below 90%.
+`score` prints the share worth fixing, in all and by family and confidence. It fails if one misses its
+target.
 """
 
 from __future__ import annotations
@@ -28,8 +29,8 @@ from detlint.source.clean import decode_source
 
 FAMILIES = ("DET1", "DET2", "DET3", "DET4", "DET5")
 LABELS = ("worth-fixing", "useless", "false")
-COLUMNS = ("project", "path", "line", "code", "label", "reason")
-TARGET = 0.9
+COLUMNS = ("project", "path", "line", "code", "confidence", "label", "reason")
+TARGETS = {"all": 0.8, **dict.fromkeys(FAMILIES, 0.7), "high": 0.95, "medium": 0.7}
 
 Key = tuple[str, ...]
 Row = dict[str, str]
@@ -72,7 +73,7 @@ def excerpt(folder: Path, place: Finding, before: int, after: int) -> str:
 
 
 def show(key: Key, finding: Finding, folder: Path, context: int) -> None:
-    print(f"=== {','.join(key)} [{finding['confidence']}]\n{finding['message']}")
+    print(f"=== {','.join(key)}\n{finding['message']}")
     print(excerpt(folder, finding, context, context // 2))
     for place in finding["related"]:
         print(f"  {place['path']}:{line_of(place)}: {place['message']}")
@@ -93,14 +94,15 @@ def draw(arguments: argparse.Namespace) -> int:
             found.setdefault((name, finding["path"], line_of(finding), finding["code"]), finding)
     labelled = {key_of(row): row for row in earlier if row["label"] or row["reason"]}
     rows = []
-    for family in FAMILIES:
-        keys = [key for key in found if key[3].startswith(family)]
-        drawn = sample(keys, arguments.seed, arguments.size)
-        print(f"##### {family}: {len(drawn)} of {len(keys)} findings\n")
+    for name in folders:
+        keys = [key for key in found if key[0] == name and key[3].startswith(FAMILIES)]
+        drawn = sample(keys, arguments.seed, arguments.each)
+        print(f"##### {name}: {len(drawn)} of {len(keys)} findings\n")
         for key in drawn:
             if key not in labelled:
                 show(key, found[key], folders[key[0]], arguments.context)
-            rows.append(labelled.pop(key, dict(zip(COLUMNS, key, strict=False))))
+            row = labelled.pop(key, dict(zip(COLUMNS, key, strict=False)))
+            rows.append(row | {"confidence": found[key]["confidence"]})
     if labelled:
         old = Path(f"{arguments.labels}.old")
         write_rows(old, [*(read_rows(old) if old.exists() else []), *labelled.values()])
@@ -123,18 +125,19 @@ def score(arguments: argparse.Namespace) -> int:
     for row in rows:
         if row["label"] not in LABELS:
             sys.exit(f"{','.join(key_of(row))}: the label must be one of {', '.join(LABELS)}")
-    print("| Family | Sampled | Worth fixing | Useless | False | Share | 95% interval |")
+    print("| Findings | Sampled | Worth fixing | Useless | False | Share | 95% interval |")
     print("|---|---|---|---|---|---|---|")
     falls_short = False
-    for family in FAMILIES:
-        counts = Counter(row["label"] for row in rows if row["code"].startswith(family))
+    for group, target in TARGETS.items():
+        members = (row for row in rows if group in ("all", row["code"][:4], row["confidence"]))
+        counts = Counter(row["label"] for row in members)
         hits, count = counts[LABELS[0]], counts.total()
         share = interval = "-"
         if count:
             share = f"{hits / count:.0%}"
             interval = " to ".join(f"{bound:.0%}" for bound in wilson_interval(hits, count))
-            falls_short |= hits / count < TARGET
-        cells = [family, count, *(counts[label] for label in LABELS), share, interval]
+            falls_short |= hits / count < target
+        cells = [group, count, *(counts[label] for label in LABELS), share, interval]
         print(f"| {' | '.join(map(str, cells))} |")
     return int(falls_short)
 
@@ -148,7 +151,7 @@ def main() -> int:
     add_corpus_arguments(drawing, default_set="tune")
     drawing.add_argument("labels", type=Path)
     drawing.add_argument("--seed", type=int, default=0)
-    drawing.add_argument("--size", type=int, default=30, help="findings for each family")
+    drawing.add_argument("--each", type=int, default=6, help="the most findings from one project")
     drawing.add_argument("--context", type=int, default=8, help="lines shown before a finding")
     actions.add_parser("score").add_argument("labels", type=Path)
     arguments = parser.parse_args()

@@ -56,14 +56,15 @@ def test_drawing_labelling_and_scoring(tmp_path, benchmark_module):
     draw = "draw", tmp_path, labels, "--project", project.name
 
     assert ">    6         return model(x)" in precision(*draw).stdout
-    rows = [f"{project.name},{path},{line},{code},," for path, line, code in PLANTED]
+    rows = [f"{project.name},{path},{line},{code},high,," for path, line, code in PLANTED]
     assert labels.read_text().splitlines()[1:] == rows
     assert "the label must be one of" in precision("score", labels).stderr
 
-    text = labels.read_text().replace("DET201,,", "DET201,worth-fixing,dropout is on")
-    labels.write_text(text.replace("DET301,,", "DET301,false,on purpose"))
+    text = labels.read_text().replace("DET201,high,,", "DET201,high,worth-fixing,dropout is on")
+    labels.write_text(text.replace("DET301,high,,", "DET301,high,false,on purpose"))
     assert "===" not in precision(*draw).stdout
     scored = precision("score", labels)
     assert scored.returncode == 1
     assert "| DET2 | 1 | 1 | 0 | 0 | 100% | 21% to 100% |" in scored.stdout
     assert "| DET3 | 1 | 0 | 0 | 1 | 0% | 0% to 79% |" in scored.stdout
+    assert "| high | 2 | 1 | 0 | 1 | 50% |" in scored.stdout
