@@ -7,8 +7,8 @@
 Fill in `label` (worth-fixing, useless or false) and a short `reason`. Drawing again keeps the
 labels of findings that are still in the sample, and moves other labelled rows to LABELS.old.
 
-`score` prints the share worth fixing, in all and by family and confidence. It fails if one misses its
-target.
+`score` prints the share worth fixing, in all and by family and confidence. It fails if one
+misses its target.
 """
 
 from __future__ import annotations

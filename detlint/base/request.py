@@ -31,6 +31,8 @@ class Request:
     torch_version: tuple[int, int] | None = None
     # The newest versions of other libraries that the project allows, where it sets a limit.
     versions: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    # It is built into a package, so others may use what its own scripts do not.
+    is_installable: bool = False
     # The user's additions to the catalog, in the form of a catalog file.
     extensions: Mapping[str, Any] = field(default_factory=dict)
     # Contents that stand in for files on disk, such as an editor's buffer.

@@ -61,6 +61,8 @@ class Standing(NamedTuple):
     # It is a hazard of the backward pass, and one only if the entry's arguments need a gradient.
     needs_training: bool = False
     rests_on_input: bool = False
+    # It changes nothing in a run that is random anyway.
+    needs_a_seed: bool = False
     # Its cure changes an object, which any other user of the cured file may need as it is.
     cure_needs_all_users: bool = False
     # Only programs can vouch for its cure, and they vouch for all the files that they import.

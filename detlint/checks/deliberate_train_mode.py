@@ -86,6 +86,7 @@ def _is_part_of_a_training_step(call: ModelCalled, mode: ModeFacts) -> bool:
         return False
     # The output is trained on: fakes for a GAN, or targets from a momentum copy.
     if mode.thaw is not None:
-        return Part.FOLLOWER in call.parts and mode.thaw.part != model.number
+        was_frozen = mode.thaw.part == model.number and not mode.thaw.was_as_loaded
+        return Part.FOLLOWER in call.parts and not was_frozen
     is_asked_for = is_switched_here and mode.target == model.number
     return Part.FOLLOWER in call.parts or model.is_copy or model.is_trained or is_asked_for

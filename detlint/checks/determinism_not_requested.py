@@ -45,7 +45,7 @@ def determinism_not_requested(facts: Facts) -> Iterator[Fault]:
         ],
         subject=spelling,
         row=row.id,
-        standing=Standing(is_final=True),
+        standing=Standing(is_final=True, may_be_trial=not backward[0].is_for_training),
     )
 
 

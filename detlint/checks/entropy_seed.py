@@ -59,7 +59,10 @@ def _fault(facts: Facts, seed: FreshSeed) -> Fault:
         deliberate=is_deliberate,
         subject=seed.subject,
         standing=Standing(
-            is_final=is_final, depth=seed.depth, may_be_trial=not seed.is_beside_models
+            needs_a_seed=seed.is_global and seed.source is None,
+            is_final=is_final,
+            depth=seed.depth,
+            may_be_trial=not seed.is_beside_models,
         ),
     )
 

@@ -20,6 +20,8 @@ def confidence_of(facts: Facts, call: ModelCalled, way: Way, sign: Sign) -> Conf
     # The caller asked for train mode, as in `export(model, training=True)`.
     if mode.target is not None and way.needs_training_flag:
         return "low"
+    if way.needs_eval_flag:
+        return "low"
     if mode.kind == "entry":
         return "medium" if _is_evidently_evaluation(facts, call, sign) else "low"
     if call.is_nested and not (mode.thaw and layer.is_certain):

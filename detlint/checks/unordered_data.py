@@ -76,5 +76,10 @@ def _fault(order: VaryingOrder, confidence: Confidence, decision: OrderDecision)
         [] if is_on_the_spot else [(use, step)],
         subject=order.subject,
         cure=Cure("wrap", place, "sorted") if order.can_be_sorted else None,
-        standing=Standing(is_open=is_open, is_final=not is_open, depth=order.depth),
+        standing=Standing(
+            is_open=is_open,
+            is_final=not is_open,
+            depth=order.depth,
+            needs_a_seed=decision.decides in ("shuffles", "batches", "samples"),
+        ),
     )

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from detlint.base.finding import CONFIDENCE_RANK, Confidence, Switch
 from detlint.checks.check import Fault, Hinge, Standing, check
+from detlint.facts.gradients import BackwardPass
 from detlint.facts.ops import OpCall
 from detlint.facts.spans import Span
 from detlint.facts.store import Facts
@@ -34,7 +35,7 @@ def varying_op(facts: Facts) -> Iterator[Fault]:
             if use.span not in best or rank > best[use.span][0]:
                 best[use.span] = (rank, use, confidence)
     for _, use, confidence in best.values():
-        yield _fault(use, confidence)
+        yield _fault(use, confidence, any(one.is_for_training for one in facts.of(BackwardPass)))
 
 
 def _confidence(use: OpCall) -> Confidence | None:
@@ -65,7 +66,7 @@ def _confidence(use: OpCall) -> Confidence | None:
     return min(caps, key=CONFIDENCE_RANK.__getitem__)
 
 
-def _fault(use: OpCall, confidence: Confidence) -> Fault:
+def _fault(use: OpCall, confidence: Confidence, trains: bool) -> Fault:
     row, name = use.row, use.spelling.rpartition(".")[2]
     subject = "this indexed update" if ".at." in use.spelling else _OPERATORS.get(name, f"`{name}`")
     outcome = _OUTCOMES[row.under_mode]
@@ -87,7 +88,8 @@ def _fault(use: OpCall, confidence: Confidence) -> Fault:
         standing=Standing(
             is_open=use.caller_may_settle and if_chosen not in ("low", None),
             depth=use.depth,
-            needs_training=row.phase == "backward",
+            needs_training=row.phase == "backward" and row.switch == "torch.mode",
+            may_be_trial=row.phase == "backward" and not use.span.scope and not trains,
             rests_on_input=use.rests_on_input,
             yields_to_determinism=row.under_mode == "switches",
         ),

@@ -56,6 +56,7 @@ def _analyse(
         cache_file,
         request.every_function,
         request.versions,
+        request.is_installable,
     )
     cache = Cache(cache_file)
     known = json.loads(cache.get("", "stamps", "") or "{}")
@@ -64,7 +65,7 @@ def _analyse(
     digests = {path: digest for path, (_, digest) in stamps.items()}
     key, tag = (
         f"findings {request.include_low}",
-        digest_of(json.dumps([digests, request.torch_version])),
+        digest_of(json.dumps([digests, request.torch_version, request.is_installable])),
     )
     rows = [] if stamps == known else [Row("", "stamps", "", json.dumps(stamps))]
     programs: list[Program] = []

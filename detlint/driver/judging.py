@@ -13,6 +13,7 @@ from detlint.checks.check import Check
 from detlint.domains.registry import DOMAINS
 from detlint.driver.quoting import as_blind_spot, as_finding, place_of
 from detlint.driver.results import EntryResult, Observation, Seed, Setup, SwitchState, unanalysed
+from detlint.facts.blind_spots import DoubtfulSeed
 from detlint.facts.entry import (
     DeterminismRequested,
     EntryFacts,
@@ -24,6 +25,8 @@ from detlint.facts.entry import (
     ReliesOnConstructor,
     Seeded,
 )
+from detlint.facts.generators import Seeding
+from detlint.facts.gradients import BackwardPass
 from detlint.facts.store import Facts
 from detlint.index.entries import Entry
 from detlint.index.layout import in_test_location
@@ -54,6 +57,8 @@ def analyse_entry(project: Project, entry: Entry) -> EntryResult:
         relies_on_constructor=bool(facts.of(ReliesOnConstructor)),
         may_be_hook=any(one.may_be_hook for one in facts.of(Method)),
         is_of_a_network=any(one.is_of_a_network for one in facts.of(Method)),
+        trains=bool(facts.of(BackwardPass)),
+        seeds=bool(facts.of(Seeding) or facts.of(DoubtfulSeed) or run.was_cut_short),
         is_deterministic=bool(facts.of(DeterminismRequested)),
         setup=_setup(project, facts) if entry.is_program else Setup(),
     )

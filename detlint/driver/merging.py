@@ -2,42 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from detlint.base.finding import CONFIDENCE_RANK, Finding, Fix
 from detlint.checks.check import Hinge
-from detlint.driver.results import EntryResult, Observation
+from detlint.driver.results import Observation
+from detlint.driver.roots import Root
+from detlint.driver.stakes import Stakes
 from detlint.facts.entry import Reach
-from detlint.index.entries import Entry, function_id
-from detlint.index.families import Family
+from detlint.index.entries import function_id
 from detlint.index.fillers import loads_weights, may_be_filled_elsewhere
 from detlint.index.layout import in_test_location
-from detlint.index.survey import Survey, Unit
+from detlint.index.survey import Survey
 from detlint.index.usage import Usage
 from detlint.triggers import callers as hints
-
-
-@dataclass(eq=False)
-class Root:
-    """An entry, with what the planner has learnt of it."""
-
-    entry: Entry
-    unit: Unit | None
-    # How many steps from callee to caller led to it.
-    level: int = 0
-    result: EntryResult = field(default_factory=EntryResult)
-    is_stale: bool = True
-    # It is analysed only when low findings are wanted, so it must not change any other.
-    is_only_for_low: bool = True
-    # None until its callers have been looked for.
-    callers: list[Root] | None = None
-    has_too_many_callers: bool = False
-    # That of its entry's subclass.
-    family: Family | None = None
-
-    @property
-    def counts_as_caller(self) -> bool:
-        return self.entry.is_program or not (self.is_only_for_low or self.entry.after)
 
 
 def merge(survey: Survey, usage: Usage, roots: list[Root]) -> list[Finding]:
@@ -109,7 +87,7 @@ class _Merger:
         self, survey: Survey, usage: Usage, roots: list[Root], reachers: dict[str, list[Root]]
     ) -> None:
         self._survey = survey
-        self._usage = usage
+        self._stakes = Stakes(survey, usage, roots)
         self._reachers = reachers
         scripts = [r for r in roots if r.entry.is_program and not in_test_location(r.entry.path)]
         self._deterministic = [r.entry.path for r in scripts if r.result.is_deterministic]
@@ -171,8 +149,6 @@ class _Merger:
         is_doubtful = not is_wanted and observation.hinge is not Hinge.NOTHING
         if method := observation.standing.model_method:
             is_doubtful |= not self._surely_predicts(method)
-        if observation.standing.needs_training and finding.confidence != "low":
-            is_doubtful |= self._is_never_trained(root, observation)
         if observation.standing.may_be_trial and root.entry.is_program:
             path = root.entry.path
             is_doubtful |= self._survey.is_trial(path) and (
@@ -187,17 +163,10 @@ class _Merger:
             is_doubtful |= self._is_run_deterministically(root)
         elif observation.standing.is_open and observation.hinge is not Hinge.ARGUMENTS:
             is_doubtful |= _has_unresolved_callers(root)
-        return replace(finding, confidence="low") if is_doubtful else finding
-
-    def _is_never_trained(self, root: Root, observation: Observation) -> bool:
-        usage, unit = self._usage, root.unit
-        if usage.only_infers or unit is None:
-            return usage.only_infers
-        # What a whole network is given is data.
-        is_on_data = observation.standing.rests_on_input and root.result.is_of_a_network
-        return (is_on_data and usage.is_outermost_model(unit)) or usage.is_unused(
-            unit, root.result.may_be_hook
-        )
+        if finding.confidence == "low":
+            return finding
+        confidence = "low" if is_doubtful else self._stakes.confidence_of(root, observation)
+        return replace(finding, confidence=confidence)
 
     def _surely_predicts(self, method: str) -> bool:
         """Whether the project's classes have a method by that name, and none of them switches."""

@@ -6,8 +6,9 @@ from collections.abc import Callable
 
 from detlint.base.finding import BlindSpot, Finding, Place
 from detlint.checks.check import Hinge
-from detlint.driver.merging import Root, merge, reachers_of
+from detlint.driver.merging import merge, reachers_of
 from detlint.driver.results import EntryResult, Observation, Program
+from detlint.driver.roots import Root
 from detlint.driver.siblings import sequels
 from detlint.driver.switch_places import with_switch_places
 from detlint.index.entries import TOP_LEVEL, Entry, function_id
@@ -243,7 +244,7 @@ def _question(root: Root, reachers: dict[str, list[Root]], usage: Usage) -> Ques
     if any(o.standing.rests_on_input and o.finding.confidence != "low" for o in observations):
         # Only a script's data can be known to need no gradient.
         if usage.scripts:
-            return _few_callers
+            return _any_callers
     hinges = {o.hinge for o in observations if o.finding.confidence != "low"}
     if Hinge.GUARD in hinges and (root.level == 0 or not hints.is_forward(name)):
         return _may_hold_a_guard

@@ -75,5 +75,8 @@ class EntryResult:
     is_of_a_network: bool = False
     # For a program: whether it turns deterministic mode on.
     is_deterministic: bool = False
+    # Whether it runs a backward pass, and whether it seeds anything or may.
+    trains: bool = False
+    seeds: bool = False
     # For a program: its seeds and switches.
     setup: Setup = field(default_factory=Setup)

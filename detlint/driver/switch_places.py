@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import replace
 
 from detlint.base.finding import Finding, Place
-from detlint.driver.merging import Root
+from detlint.driver.roots import Root
 from detlint.index.usage import Usage
 
 

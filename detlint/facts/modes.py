@@ -99,6 +99,8 @@ class Thaw(NamedTuple):
 
     frozen_at: Span | None
     part: int | None
+    # It was a library's loader that had put it there.
+    was_as_loaded: bool
 
 
 class ModeFacts(NamedTuple):
@@ -137,6 +139,8 @@ class Way(NamedTuple):
     # It takes a training flag that is true, or an option that chooses the mode.
     needs_training_flag: bool
     is_optional: bool
+    # It lies in a branch of `forward` that an unknown training flag has to be false for.
+    needs_eval_flag: bool
     # For the mode of a loader: an optimizer holds the layer, and nothing may have frozen it.
     is_fine_tuned: bool
 

@@ -21,6 +21,7 @@ class Setting:
     cache_file: Path | None
     every_function: bool = False
     versions: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    is_installable: bool = False
 
     def read(self, path: str) -> bytes:
         if path in self.overlay:

@@ -18,7 +18,9 @@ from detlint.triggers import callers as hints
 class Usage:
     def __init__(self, survey: Survey, setting: Setting, context: Iterable[str]) -> None:
         self._survey = survey
+        self._is_installable = setting.is_installable
         self._context_texts = (context_text(setting, path) for path in context)
+        self._mentioned: dict[RoleName, list[Unit]] = {}
         self._used: dict[Unit, bool] = {}
 
     @cached_property
@@ -35,6 +37,9 @@ class Usage:
     @cached_property
     def only_infers(self) -> bool:
         return bool(self.scripts) and not self._mentions("trains")
+
+    def mentions_training(self, path: str) -> bool:
+        return any(unit.path == path for unit in self._mentions("trains"))
 
     def is_outermost_model(self, method: Unit) -> bool:
         """Whether it is the `forward` of a class of which no other class of the project is made."""
@@ -59,6 +64,15 @@ class Usage:
             return False
         is_named = any(one != unit for one in self._survey.mentions(name))
         return not (is_named or unit.chunk.decorated or self._is_offered(top))
+
+    def is_in_unused_class(self, method: Unit) -> bool:
+        return bool(self.scripts and method.owner) and not self._is_used(self._top_of(method))
+
+    def may_be_found(self, unit: Unit) -> bool:
+        """Whether a script can get at a definition without importing its file."""
+        top = self._top_of(unit).chunk
+        is_listed = top.decorated or top.name in self._configured_words
+        return is_listed or self._is_installable or bool(self._mentions("finds-by-name"))
 
     def _top_of(self, unit: Unit) -> Unit:
         chunks = self._survey.indexes[unit.path].chunks
@@ -92,11 +106,13 @@ class Usage:
 
     def _is_open(self, path: str) -> bool:
         """Whether any name of a file may be asked for."""
-        if in_test_location(path) or basename(path) == "__init__.py" or path in self._open_files:
+        if in_test_location(path) or basename(path) == "__init__.py":
+            return True
+        if path in self._open_files and (path in self._survey.imported or path in self.scripts):
             return True
         chunks = self._survey.indexes[path].chunks
         registers = any(one.kind == "class" and one.decorated for one in chunks)
-        is_for_others = self._is_packaged or bool(self._mentions("finds-by-name"))
+        is_for_others = self._is_installable or bool(self._mentions("finds-by-name"))
         return is_for_others and not registers and path not in self._run_by_scripts
 
     @cached_property
@@ -116,16 +132,14 @@ class Usage:
     def _run_by_scripts(self) -> set[str]:
         return set[str]().union(*map(self._survey.closure, self.scripts))
 
-    @cached_property
-    def _is_packaged(self) -> bool:
-        """Whether a package offers names to its users."""
-        indexes = self._survey.indexes
-        return "setup.py" in indexes or any(
-            index.imports for path, index in indexes.items() if basename(path) == "__init__.py"
-        )
-
     def _mentions(self, role: RoleName) -> list[Unit]:
-        survey = self._survey
-        entries: Iterable[Role] = (one for one in survey.catalog.all(Role) if one.role == role)
-        survey.look_for(names := sorted(survey.catalog.last_names(entries)))
-        return [unit for name in names for unit in survey.mentions(name)]
+        if role not in self._mentioned:
+            survey = self._survey
+            entries = (one for one in survey.catalog.all(Role) if one.role == role)
+            survey.look_for(names := sorted(survey.catalog.last_names(entries)))
+            self._mentioned[role] = [
+                unit
+                for name in names
+                for unit in (*survey.mentions(name), *survey.definitions_of(name))
+            ]
+        return self._mentioned[role]

@@ -16,7 +16,7 @@ from detlint.pipeline.scope import Scope
 from detlint.pipeline.selection import is_shown, unsuppressed
 from detlint.pipeline.suppressions import UNUSED_SUPPRESSION, Suppression
 from detlint.project.discovery import Project
-from detlint.project.pins import newest_allowed, pinned_torch_version
+from detlint.project.pins import is_installable, newest_allowed, pinned_torch_version
 
 # Only a comparison finds these, so a lint run cannot call their suppressions unused.
 _OF_COMPARISONS = frozenset({"DET901", "DET902"})
@@ -56,6 +56,7 @@ def request_for(scope: Scope, project: Project, *, include_low: bool = False) ->
         include_low=include_low or options.min_confidence == "low",
         torch_version=options.torch_version or pinned_torch_version(project.root, cache_folder),
         versions=newest_allowed(project.root, cache_folder),
+        is_installable=is_installable(project.root),
         extensions=options.catalog,
         overlay={path[len(prefix) :]: data for path, data in overlay if path.startswith(prefix)},
         cache_dir=cache_folder,

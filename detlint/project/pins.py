@@ -42,6 +42,11 @@ def newest_allowed(root: Path, cache_folder: Path | None = None) -> dict[str, Re
     return {package: limit for package, limit in found.items() if limit is not None}
 
 
+def is_installable(root: Path) -> bool:
+    declared = "[build-system]" in read_text_leniently(root / "pyproject.toml")
+    return declared or (root / "setup.py").is_file()
+
+
 def _newest(package: str, read: Reader, root: Path, cache_folder: Path | None) -> Release | None:
     folders = list(folders_in_repository(root))
     # A workspace keeps one lock file at its top. Outside a repository, nothing above is ours.

@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 from detlint.base.finding import Finding
 from detlint.base.request import Request
-from detlint.project.pins import newest_allowed
+from detlint.project.pins import is_installable, newest_allowed
 from detlint.source.context import is_configuration, is_launcher
 
 CASES = Path(__file__).parents[1] / "cases"
@@ -109,6 +109,7 @@ class Case:
             include_low=include_low,
             every_function=every_function,
             jobs=0,
+            is_installable=is_installable(root),
             versions=newest_allowed(root),
             torch_version=(int(version[1]), int(version[2])) if version else None,
         )

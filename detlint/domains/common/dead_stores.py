@@ -1,4 +1,4 @@
-"""Finds the values that a variable loses before any statement has read them."""
+"""Finds the results that lose their value, or their gradient, before anything has used it."""
 
 from __future__ import annotations
 
@@ -13,19 +13,44 @@ from detlint.syntax import ir
 
 def is_overwritten(frame: Frame, site: Site) -> bool:
     """Whether a call's result goes to a variable whose next mention gives it all another value."""
+    match _statements_from(frame, site):
+        case ir.Assign(targets=[ir.Name(id=name)], value=ir.Call() as call), following:
+            return (call.start, call.end) == (site.start, site.end) and _replaces(following, name)
+    return False
+
+
+def is_detached(frame: Frame, site: Site) -> bool:
+    """Whether a call's result is cut off from its gradient, at once or by the next mention."""
+    statement, following = _statements_from(frame, site)
+    parts = filter(None, map(_detached_in, walk([statement])))
+    if any(part.start <= site.start and site.end <= part.end for part in parts):
+        return True
+    match statement, following:
+        case ir.Assign(targets=[ir.Name(id=name)]), ir.Assign(targets=[ir.Name(id=same)]):
+            assert isinstance(following, ir.Assign)
+            return name == same and _detached_in(following.value) is not None
+    return False
+
+
+def _detached_in(node: ir.Node | None) -> ir.Expr | None:
+    match node:
+        case ir.Call(function=ir.Attribute(name="detach", value=value)):
+            return value
+    return None
+
+
+def _statements_from(frame: Frame, site: Site) -> tuple[ir.Stmt | None, ir.Stmt | None]:
+    """The simple statement at a place, and the next in its block to name what that assigns."""
     node = frame.function.node if frame.function else None
     code = node.body if node else frame.file.summary(frame.chunk) if frame.chunk else []
-    for block in _blocks(code, site):
-        for statement in block:
-            match statement:
-                case ir.Assign(targets=[ir.Name(id=name)], value=ir.Call() as call):
-                    if (call.start, call.end) == (site.start, site.end):
-                        # Each statement of a top level has a summary of its own.
-                        is_top = node is None and block is code
-                        whole = bindings.code_of(frame.file, name) if is_top else block
-                        later = (one for one in whole if one.start >= statement.end)
-                        return _replaces(next((s for s in later if _names(s, name)), None), name)
-    return False
+    block = next(reversed(list(_blocks(code, site))), [])
+    statement = next((one for one in block if one.start <= site.start < one.end), None)
+    match statement:
+        case ir.Assign(targets=[ir.Name(id=name)], end=end):
+            # Each statement of a top level has a summary of its own.
+            whole = bindings.code_of(frame.file, name) if not node and block is code else block
+            return statement, next((s for s in whole if s.start >= end and _names(s, name)), None)
+    return statement, None
 
 
 def _blocks(block: list[ir.Stmt], site: Site) -> Iterator[list[ir.Stmt]]:
@@ -34,8 +59,9 @@ def _blocks(block: list[ir.Stmt], site: Site) -> Iterator[list[ir.Stmt]]:
         if statement.start <= site.start < statement.end:
             yield block
             for part in parts_of(statement):
-                if isinstance(part, list) and part and isinstance(part[0], ir.Stmt):
-                    yield from _blocks(part, site)
+                for inner in [part, *part] if isinstance(part, list) else ():
+                    if isinstance(inner, list) and inner and isinstance(inner[0], ir.Stmt):
+                        yield from _blocks(inner, site)
 
 
 def _names(node: ir.Node, name: str) -> bool:

@@ -55,6 +55,7 @@ class Journal:
 
     # The file and qualified name of the application's handler that is running.
     handler: tuple[str, str] | None = None
+    may_optimize: bool = False
     ran_a_model_with_gradients: bool = False
     model_calls: list[Output] = field(default_factory=list)
     op_uses: list[OpUse] = field(default_factory=list)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from detlint.domains.generators.option_readers import attribute_for
-from detlint.domains.generators.options import Options
+from detlint.domains.generators.options import Declared, Options
 from detlint.interp import expressions
 from detlint.interp.domain import Domain
 from detlint.state.objects import Function
@@ -36,6 +36,7 @@ class CommandLine(Domain):
         if option and result.owner and not getattr(owner, "section", None):
             if isinstance(owner, Unknown) and not owner.is_module:
                 result.settable = _as_declared(option.flag, option.call.arguments)
+                result.truth = _fixed_truth(option)
 
     def decorated(self, function: Function, head: Value, node: ir.Expr) -> None:
         run = self.run
@@ -56,6 +57,14 @@ class CommandLine(Domain):
         elif not isinstance(head, External) and run.entry.is_program and not function.is_nested:
             # The application calls it when the top level has run.
             run.unused.setdefault((function.scope.file.path, function.chunk.start), function)
+
+
+def _fixed_truth(option: Declared) -> bool | None:
+    """A flag can only store what its action says, so with that as its default it is a constant."""
+    implied = _BY_ACTION.get(constant(option.call.arguments.keywords.get("action")))
+    if implied is None or option.has_twin or constant(option.default) is not (not implied.value):
+        return None
+    return not implied.value
 
 
 def _as_declared(flag: str, declaration: Arguments) -> Settable:

@@ -24,6 +24,8 @@ class Declared(NamedTuple):
     call: LibraryCall
     frame: Frame
     default: Value | None
+    # Another flag sets the same attribute.
+    has_twin: bool
 
 
 class Options(Domain):
@@ -85,5 +87,5 @@ class Options(Domain):
         flag = next((name for name in names if name.startswith("--")), names[0])
         attribute = constant(keywords.get("dest")) or attribute_for(flag)
         self.declared[str(attribute)] = Declared(
-            flag, call, self.run.frame, keywords.get("default")
+            flag, call, self.run.frame, keywords.get("default"), attribute in self.declared
         )

@@ -171,7 +171,9 @@ class Simulators(Domain):
         too_late: set[Site] = set()
         for position, (source, draw) in enumerate(self._draws):
             # A wrapper has no generator of its own, and another simulator is seeded in its own way.
-            if source.entry.wraps and not self._makes_one:
+            if not self._makes_one and (
+                source.entry.wraps or (source.home is None and self._seeds)
+            ):
                 continue
             own = [seed for seed in self._seeds if seed.source.may_be(source)]
             if all(seed.after > position for seed in own):

@@ -31,10 +31,12 @@ class Autograd(Domain):
         return None
 
     def facts(self) -> Iterator[Fact]:
-        return (BackwardPass(site.span) for site in journal(self.run).backward_passes)
+        notes = journal(self.run)
+        return (BackwardPass(site.span, notes.may_optimize) for site in notes.backward_passes)
 
     def perform(self, call: LibraryCall) -> Value | None:
         run = self.run
+        journal(run).may_optimize |= "optimizer" in call.roles
         if "gradients-state" in call.roles:
             state: Value = run.switches[GRADIENTS]
             is_open = constant(state) and not run.entry.is_program

@@ -82,6 +82,7 @@ def mark(run: Run, value: Value, call: Output, depth: int = 3) -> Value:
 def note_backward(run: Run, values: list[Value], site: Site) -> None:
     calls = sources_of(values)
     journal(run).backward_passes.append(site)
+    journal(run).may_optimize |= any(frame.loops or frame.function for frame in run.stack)
     journal(run).has_untraced_backward |= not calls and bool(journal(run).model_calls)
     for call in calls:
         call.trained_when.append(dict(run.assumed))

@@ -27,7 +27,7 @@ from detlint.facts.store import Fact
 from detlint.interp.domain import Domain
 from detlint.interp.instances import unwrapped
 from detlint.interp.run import Run
-from detlint.state.formulas import Assumed, Formula, atoms, decide, needs_training
+from detlint.state.formulas import Assumed, Atom, Formula, atoms, decide, needs_training
 from detlint.state.objects import Frame, Instance
 from detlint.state.sites import Site
 from detlint.state.values import Holder, Mode, Unknown, Value
@@ -214,6 +214,10 @@ class _Describer:
             is_ever_trained=any(_compatible(path, assumed) for path in on_any_pass),
             needs_training_flag=needs_training(assumed),
             is_optional=guesses.named(self._run, "mode-option", *options),
+            needs_eval_flag=call.is_nested
+            and any(
+                isinstance(f, Atom) and f.about_training and not on for f, on in assumed.items()
+            ),
             is_fine_tuned=exposure.mode.is_as_loaded and self._is_fine_tuned(exposure.layer.module),
         )
 
@@ -233,7 +237,7 @@ class _Describer:
             mode.is_for_validation,
             mode.is_as_loaded,
             mode.method in earlier and switching.outermost_method(run, call.stack) not in earlier,
-            Thaw(span_of(undid.site), self._target(undid)) if undid else None,
+            Thaw(span_of(undid.site), self._target(undid), undid.is_as_loaded) if undid else None,
             freezes=mode.target is not call.model and mode.target in records(run).frozen,
         )
 

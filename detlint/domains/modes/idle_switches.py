@@ -8,7 +8,7 @@ from detlint.domains.common import guesses
 from detlint.domains.common.surroundings import walk
 from detlint.domains.modes import layers, purposes, safe_switches, switching
 from detlint.domains.modes.call_facts import layer_facts, span_of
-from detlint.domains.modes.records import IdleSwitch, records, spelling_at
+from detlint.domains.modes.records import IdleSwitch, ModeLayer, records, spelling_at
 from detlint.facts.modes import FlagAssigned, SwitchNamed
 from detlint.facts.store import Fact
 from detlint.interp.domain import Domain
@@ -107,6 +107,12 @@ def _note(run: Run, owner: Value, node: ir.Attribute, assigned: Value | None, si
             model.was_switched |= node.name == "eval"
         if isinstance(model, Holder) and switching.may_be_model(run, model):
             found = layers.mode_layers(run, model) if assigned else []
+            if (
+                constant(assigned) is False
+                and found
+                and all(_is_in_eval(run, one) for one in found)
+            ):
+                continue
             switch = IdleSwitch(site, node, tuple(run.stack), model, assigned, found)
             records(run).idle_switches.append(switch)
             if assigned is None and run.custody.is_kept:
@@ -114,3 +120,7 @@ def _note(run: Run, owner: Value, node: ir.Attribute, assigned: Value | None, si
                 for part in switching.submodules(run, model, materializing=False):
                     idle.setdefault((part, site), FALSE)
                     run.write(idle, (part, site), TRUE)
+
+
+def _is_in_eval(run: Run, layer: ModeLayer) -> bool:
+    return all(mode.kind == "eval" for mode, _ in switching.modes_of(layer.module, run.assumed))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from detlint.catalog.lookups import mode_parameters
 from detlint.catalog.schema import DropoutLayer, Layer, Model, ModeSwitch, Wrapper
-from detlint.domains.common import conditions, guesses, usual
+from detlint.domains.common import conditions, guesses
 from detlint.domains.common.journal import ModeLayer
 from detlint.domains.modes import switching
 from detlint.domains.modes.records import records
@@ -226,7 +226,8 @@ def as_mode_layer(run: Run, module: Holder) -> ModeLayer | None:
         options = _current_options(module)
         if conditions.holds(run, entry.when, options, module.maker) is not False:
             # An unknown rate is there to be set above zero, though the project may leave it at 0.
-            rate = usual.configured(options.get(entry.rate, NONE))
+            setting = getattr(options.get(entry.rate), "settable", None)
+            rate = setting.usual if setting else None
             description, is_random = _describe(module, entry, options), entry.effect == "random"
             is_certain = rate is None or bool(rate.value)
             return ModeLayer(

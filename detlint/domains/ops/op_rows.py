@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from detlint.catalog.lookups import switch_kinds
 from detlint.catalog.schema import Op
 from detlint.domains.common import conditions, guesses
+from detlint.domains.common.dead_stores import is_detached
 from detlint.domains.common.journal import OpUse, journal
 from detlint.domains.common.traits import GRADIENTS, device_of, device_of_all, gradients_are_off
 from detlint.domains.switches import switch_state
@@ -83,7 +84,10 @@ def _prepares(run: Run, use: OpUse) -> bool:
     """Whether it works on data or weights, as a checkpoint's conversion does."""
     stack = use.stack
     if "module" in run.catalog.roles(use.spelling):
-        return False
+        is_loose = not any(frame.module for frame in stack)
+        return is_loose and guesses.named(run, "without-gradients", use.site.file.path)
+    if is_detached(stack[-1], use.site):
+        return True
     if guesses.named(run, "ground-truth", use.input_name):
         return True
     if any(frame.is_forward for frame in stack):
