@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from detlint.domains.common import guesses
+from detlint.domains.common.journal import ModeLayer
 from detlint.domains.common.surroundings import walk
 from detlint.domains.modes import layers, purposes, safe_switches, switching
 from detlint.domains.modes.call_facts import layer_facts, span_of
-from detlint.domains.modes.records import IdleSwitch, ModeLayer, records, spelling_at
+from detlint.domains.modes.records import IdleSwitch, records, spelling_at
 from detlint.facts.modes import FlagAssigned, SwitchNamed
 from detlint.facts.store import Fact
 from detlint.interp.domain import Domain
