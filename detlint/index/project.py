@@ -39,6 +39,7 @@ class SourceFile:
         # Why a chunk could not be parsed after all.
         self.error: UnreadableSourceError | None = None
         self._summaries: dict[int, list[ir.Stmt]] = {}
+        self._imports: dict[Chunk, dict[str, list[ir.Import]]] = {}
         self._codes: dict[Chunk, Code] = {}
         self._binders: dict[int, dict[str, list[Chunk]]] = {}
 
@@ -47,6 +48,19 @@ class SourceFile:
         text = Text(self.path, self.project.setting.read(self.path))
         self.project.loaded_characters += len(text.code)
         return text
+
+    @cached_property
+    def top_level_words(self) -> frozenset[str]:
+        return frozenset[str]().union(*(one.words for one in self.chunks if one.kind == "code"))
+
+    def imports_of(self, chunk: Chunk, name: str) -> list[ir.Import]:
+        """The statements of a chunk that import something under a name."""
+        if chunk not in self._imports:
+            table = self._imports[chunk] = {}
+            for node in self.summary(chunk):
+                if isinstance(node, ir.Import):
+                    table.setdefault(node.bound_name, []).append(node)
+        return self._imports[chunk].get(name, [])
 
     def code(self, chunk: Chunk) -> Code:
         """A chunk as the triggers see it, but with imported names as they are spelt."""

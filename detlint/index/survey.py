@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
+from itertools import accumulate
 from posixpath import basename, dirname
 from typing import NamedTuple
 
@@ -199,10 +201,23 @@ class Survey:
             return
         words, units = frozenset(wanted), self.units
         if len(names := set(wanted.values())) <= _FEW_NAMES:
-            units = [unit for unit in units if any(map(unit.chunk.spelt.__contains__, names))]
+            units = [units[at] for at in sorted({at for n in names for at in self._holding(n)})]
         for unit in units:
             for name in {wanted[word] for word in words.intersection(unit.chunk.spelt.split())}:
                 self._mentions[name].append(unit)
+
+    def _holding(self, name: str) -> Iterator[int]:
+        """The positions of the units that have a name in one of their words."""
+        text, ends = self._all_words
+        at = text.find(name) if name else -1
+        while at >= 0:
+            yield (position := bisect_right(ends, at))
+            at = text.find(name, ends[position])
+
+    @cached_property
+    def _all_words(self) -> tuple[str, list[int]]:
+        lines = [unit.chunk.spelt + "\n" for unit in self.units]
+        return "".join(lines), list(accumulate(map(len, lines)))
 
     def mentions(self, name: str) -> list[Unit]:
         self.look_for([name])

@@ -97,9 +97,8 @@ def _define(run: Run, scope: Frame, name: str) -> None:
 
 
 def _define_import(scope: Frame, chunk: Chunk, name: str) -> None:
-    for node in scope.file.summary(chunk):
-        if isinstance(node, ir.Import) and _bound_name(node) == name:
-            scope.cells[name] = Imported(scope.file, node)
+    for node in scope.file.imports_of(chunk, name):
+        scope.cells[name] = Imported(scope.file, node)
 
 
 def _define_by_star(run: Run, scope: Frame, name: str) -> None:
@@ -174,7 +173,7 @@ def run_import(run: Run, node: ir.Import) -> None:
     if node.name == "*":
         run.frame.stars.append(_module(run, file, node.module))
     else:
-        bind(run, _bound_name(node), Imported(file, node))
+        bind(run, node.bound_name, Imported(file, node))
 
 
 def run_import_effects(run: Run, path: str) -> None:
@@ -190,10 +189,6 @@ def run_import_effects(run: Run, path: str) -> None:
                 run_chunk(run, module_scope(run, file), chunk)
                 if not run.live:
                     run.resume(start)
-
-
-def _bound_name(node: ir.Import) -> str:
-    return node.alias or node.name or node.module.partition(".")[0]
 
 
 def _module(run: Run, file: SourceFile, dotted: str) -> Value:

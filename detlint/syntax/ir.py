@@ -234,6 +234,10 @@ class Import(Stmt):
     name: str | None
     alias: str | None
 
+    @property
+    def bound_name(self) -> str:
+        return self.alias or self.name or self.module.partition(".")[0]
+
 
 @dataclass(slots=True)
 class Declare(Stmt):

@@ -59,7 +59,7 @@ def _bound_by(node: ir.Node) -> list[str]:
     if isinstance(node, ir.Update | ir.Loop | ir.With | ir.Clause | ir.Walrus):
         return names_bound_by(node.target) if node.target else []
     if isinstance(node, ir.Import):
-        return [node.alias or node.name or node.module.partition(".")[0]]
+        return [node.bound_name]
     if isinstance(node, ir.Declare):
         return node.names
     return [node.name] if isinstance(node, ir.FunctionDef | ir.ClassDef | ir.Parameter) else []

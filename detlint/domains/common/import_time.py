@@ -72,5 +72,4 @@ def _imported(run: Run, file: SourceFile, before: int | None) -> Iterator[str]:
 
 def top_level_calls(file: SourceFile, names: set[str]) -> bool:
     """Whether a file's top-level code, which may not have been run, calls one of some names."""
-    words = [f"{name}(" for name in names]
-    return any(chunk.kind == "code" and not chunk.words.isdisjoint(words) for chunk in file.chunks)
+    return any(f"{name}(" in file.top_level_words for name in names)

@@ -9,7 +9,7 @@ from detlint.domains.common.journal import journal
 from detlint.domains.construction.registries import Registries
 from detlint.domains.modes.records import records
 from detlint.interp import containers, definitions, managers, parameters
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.formulas import Atom
@@ -38,6 +38,7 @@ class Apps(Domain):
         # The handler that is being called, and the dependencies that lead on from it.
         self._calling: list[ir.FunctionDef] = []
 
+    @only_for(App)
     def called(self, call: LibraryCall, result: Value) -> None:
         run = self.run
         for entry in run.catalog.find(App, call.name) if run.entry.is_program else ():

@@ -14,7 +14,7 @@ from detlint.domains.construction.configurations import Configurations
 from detlint.domains.construction.lookups import locate
 from detlint.domains.construction.registries import Registries
 from detlint.interp import containers, sections
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Class
@@ -36,6 +36,7 @@ _DEEPEST = 8
 
 
 class Builders(Domain):
+    @only_for(ConfiguredRun, Builder)
     def perform(self, call: LibraryCall) -> Value | None:
         run = self.run
         for whole in run.catalog.find(ConfiguredRun, call.name):

@@ -13,7 +13,7 @@ from detlint.domains.construction.paths import Paths
 from detlint.facts.blind_spots import RefusedFile
 from detlint.facts.store import Fact
 from detlint.interp import expressions, instances
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Function
@@ -28,6 +28,7 @@ class Configurations(Domain):
         self._folder: str | None = None
         self._refusals: list[Fact] = []
 
+    @only_for(ConfigUse, Composer)
     def perform(self, call: LibraryCall) -> Value | None:
         catalog = self.run.catalog
         for use in catalog.find(ConfigUse, call.name):

@@ -13,7 +13,7 @@ from detlint.domains.construction.paths import Paths
 from detlint.domains.construction.registries import Registries
 from detlint.index.project import SourceFile
 from detlint.interp import attributes, containers, names
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.primitives import library_attribute
 from detlint.interp.run import Run
@@ -33,6 +33,7 @@ class Lookups(Domain):
         self._unknown_modules: Tags[bool] = Tags()
         self._loaded_modules = Unknown()
 
+    @only_for(Locator)
     def perform(self, call: LibraryCall) -> Value | None:
         run = self.run
         for entry in run.catalog.find(Locator, call.name):
@@ -46,6 +47,7 @@ class Lookups(Domain):
             return run.domain(Choices).by_name(name, partial(locate, run, call.site))
         return None
 
+    @only_for("builtins.globals", "builtins.vars")
     def called(self, call: LibraryCall, result: Value) -> None:
         first = next(iter(call.arguments.positional), None)
         if call.name == "builtins.globals":

@@ -7,7 +7,7 @@ from posixpath import basename, dirname, join, normpath, splitext
 from detlint.catalog.schema_construction import PathUse
 from detlint.configs.shelf import GAP
 from detlint.domains.common.tags import Tags
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.interp.texts import LONGEST_TEXT
@@ -36,6 +36,7 @@ class Paths(Domain):
         text = constant(setting.usual if setting else value)
         return text if isinstance(text, str) else GAP
 
+    @only_for(PathUse)
     def called(self, call: LibraryCall, result: Value) -> None:
         if self._is_wanted:
             self._apply(call.name, call.arguments.values(), result)

@@ -17,7 +17,7 @@ from detlint.domains.modes import model_classes
 from detlint.facts.dropout import DropoutCall, Home, OpenFlag, Rate
 from detlint.facts.spans import Span
 from detlint.facts.store import Fact
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.formulas import IN_EVAL, Assumed, Formula, decide
@@ -53,6 +53,7 @@ class DropoutCalls(Domain):
         self._with_graph_branch: set[Frame] = set()
         self._has_graph = False
 
+    @only_for(Dropout, "graph-branch", "graph-input")
     def perform(self, call: LibraryCall) -> Value | None:
         if "graph-branch" in call.roles:
             self._with_graph_branch.add(self.run.frame)

@@ -14,7 +14,7 @@ from detlint.domains.generators.data_sets import DataSets
 from detlint.facts.dropout import Purpose, RandomData
 from detlint.facts.store import Fact
 from detlint.interp import definitions, instances
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Frame, Instance
@@ -34,6 +34,7 @@ class EvaluationSets(Domain):
 
     # Where data sets come from.
 
+    @only_for(DataSet, Loader)
     def called(self, call: LibraryCall, result: Value) -> None:
         for entry in () if self.run.is_quiet else self.run.catalog.about(call.name):
             if isinstance(entry, DataSet):

@@ -10,7 +10,7 @@ from detlint.domains.dropout.evaluation_data import EvaluationSets
 from detlint.domains.dropout.tracked_sets import TrackedSet, TrackedSets
 from detlint.domains.modes import switching
 from detlint.facts.dropout import Purpose
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Frame, Function
@@ -75,6 +75,7 @@ class Feeding(Domain):
             self._in_train_mode = fed
             self._sets.mark(fed, Purpose.READ_AS_IN_TRAINING)
 
+    @only_for("backward")
     def calling(self, call: LibraryCall) -> None:
         if self._passes and "backward" in call.roles:
             self._note_backward()

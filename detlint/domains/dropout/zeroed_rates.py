@@ -14,7 +14,7 @@ from detlint.domains.dropout import stored_rates
 from detlint.domains.modes import switching
 from detlint.facts.dropout import ZeroedRate, Zeroing
 from detlint.facts.store import Fact
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.formulas import Assumed, Formula, atoms, decide
@@ -65,6 +65,7 @@ class ZeroedRates(Domain):
                 if one.is_for_a_pass is None:
                     one.is_for_a_pass = _is_evaluating(run, callee)
 
+    @only_for("backward")
     def calling(self, call: LibraryCall) -> None:
         run = self.run
         if "backward" in call.roles and run.entry.is_program and not run.is_quiet:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from detlint.catalog.schema_randomness import DataSet, Loader, Sampler, Transform
+from detlint.catalog.schema_randomness import DataSet, Draw, Loader, Sampler, Transform
 from detlint.domains.common import conditions
 from detlint.domains.common.destinations import Destinations
 from detlint.domains.common.journal import journal
@@ -12,7 +12,7 @@ from detlint.domains.common.tags import as_library_call, callee_of
 from detlint.domains.generators.options import Options
 from detlint.domains.generators.samples import Fetch, Pipelines, RandomTransform, Step
 from detlint.domains.generators.seeding import Drawing, Generators, drawing, draws_of
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Frame, Instance
@@ -54,6 +54,7 @@ class DataSets(Domain):
         self._fetch: Fetch | None = None
         self._applied: set[Site] = set()
 
+    @only_for(*_READERS)
     def calling(self, call: LibraryCall) -> None:
         if self._loaders and call.name in _READERS:
             for value in call.arguments.positional:
@@ -63,6 +64,7 @@ class DataSets(Domain):
         if self._loaders:
             self._read(subject)
 
+    @only_for(Transform, DataSet, Sampler, Loader, Draw)
     def called(self, call: LibraryCall, result: Value) -> None:
         run, fetch = self.run, self._fetch
         for entry in run.catalog.about(call.name):

@@ -9,7 +9,7 @@ from detlint.domains.common import conditions, usual
 from detlint.domains.common.tags import Tags
 from detlint.facts.blind_spots import DoubtfulSeed
 from detlint.facts.store import Fact
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.sites import Site
@@ -32,6 +32,7 @@ class SeedDoubts(Domain):
             if isinstance(result, Unknown) and not result.settable:
                 self._optional.put(result, True)
 
+    @only_for(Seeder, OwnGenerator)
     def called(self, call: LibraryCall, result: Value) -> None:
         run = self.run
         if not run.entry.is_program or run.is_quiet:

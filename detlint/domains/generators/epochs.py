@@ -13,7 +13,7 @@ from detlint.domains.common.tags import Tags, callee_of
 from detlint.facts.repeats import RepeatedShuffle
 from detlint.facts.store import Fact
 from detlint.interp import definitions
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Instance
@@ -117,6 +117,7 @@ class Epochs(Domain):
                 if not loop.is_among([*one.renewed_in, *self._trials]):
                     one.epochs = one.epochs or loop
 
+    @only_for("backward")
     def calling(self, call: LibraryCall) -> None:
         if self._all and "backward" in call.roles:
             self._note_backward(call.arguments.values())

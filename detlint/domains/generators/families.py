@@ -7,7 +7,7 @@ from detlint.domains.common import conditions
 from detlint.domains.common.tags import Tags
 from detlint.domains.generators.entropy import FreshSeeds
 from detlint.domains.generators.seeding import Generators
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.sites import Site
@@ -19,6 +19,7 @@ class Families(Domain):
         super().__init__(run)
         self._classes: Tags[str] = Tags()
 
+    @only_for(Family)
     def called(self, call: LibraryCall, result: Value) -> None:
         for entry in conditions.matching(self.run, Family, call)[:1]:
             self._mark(result, entry.name)

@@ -15,7 +15,7 @@ from detlint.domains.common.tags import callee_of
 from detlint.domains.generators.seeding import open_conditions
 from detlint.facts.repeats import ReusedKey
 from detlint.facts.store import Fact
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.formulas import Formula
@@ -73,6 +73,7 @@ class Keys(Domain):
         self._visits: set[Hashable] = set()
         self._reuses: dict[Site, _Reuse] = {}
 
+    @only_for(KeyUse, "builtins.next")
     def called(self, call: LibraryCall, result: Value) -> None:
         if call.name == "builtins.next" and self._derived:
             self._summaries.update(contents([result]))

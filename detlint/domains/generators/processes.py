@@ -5,7 +5,7 @@ from __future__ import annotations
 from detlint.catalog.schema_randomness import Launcher, StartMethod
 from detlint.domains.common.tags import Tags
 from detlint.domains.generators.seeding import Generators, Process, generator_entry
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.values import Value, constant
@@ -24,6 +24,7 @@ class Processes(Domain):
         self._pools: Tags[Process] = Tags()
         self._parents: dict[LibraryCall, Process] = {}
 
+    @only_for(StartMethod, Launcher)
     def calling(self, call: LibraryCall) -> None:
         run = self.run
         if not run.entry.is_program or run.is_quiet:
@@ -36,6 +37,7 @@ class Processes(Domain):
                 generators = run.domain(Generators)
                 self._parents[call], generators.process = generators.process, worker
 
+    @only_for(Launcher)
     def called(self, call: LibraryCall, result: Value) -> None:
         if call in self._parents:
             generators = self.run.domain(Generators)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from detlint.catalog.schema import Layer
 from detlint.catalog.schema_randomness import (
+    Draw,
     Loader,
     OptimizerMethod,
     Seeder,
@@ -20,7 +21,7 @@ from detlint.domains.common.tags import Tags
 from detlint.domains.generators.seeding import Generators, draws_of, generator_entry
 from detlint.facts.repeats import LaterDraw, Resume
 from detlint.facts.store import Fact
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Instance
@@ -48,6 +49,7 @@ class Resumes(Domain):
         self._training: list[Loop] = []
         self._seeded_in: list[tuple[tuple[str, ...], Loop]] = []
 
+    @only_for(StateRestore, Seeder, Loader, Transform, Layer, Draw, "backward")
     def called(self, call: LibraryCall, result: Value) -> None:
         run = self.run
         if not run.entry.is_program or run.is_quiet:

@@ -31,7 +31,7 @@ from detlint.facts.generators import Seeding, UnseededDraw
 from detlint.facts.spans import Span
 from detlint.facts.store import Fact
 from detlint.interp import definitions
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.formulas import Formula, decide
@@ -118,6 +118,7 @@ class Generators(Domain):
         # What each function that seeds goes on to do: the generators that it draws from, or trains.
         self._since_seeding: dict[Frame, set[str]] = {}
 
+    @only_for(Seeder)
     def calling(self, call: LibraryCall) -> None:
         """A trainer seeds before it runs any of the user's code."""
         run = self.run

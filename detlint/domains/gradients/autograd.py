@@ -8,7 +8,7 @@ from detlint.domains.common.journal import journal
 from detlint.domains.common.traits import GRADIENTS
 from detlint.facts.gradients import BackwardPass
 from detlint.facts.store import Fact
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.interp.truth import truth_of
@@ -34,6 +34,7 @@ class Autograd(Domain):
         notes = journal(self.run)
         return (BackwardPass(site.span, notes.may_optimize) for site in notes.backward_passes)
 
+    @only_for("optimizer", "gradients-state", *_MANAGERS)
     def perform(self, call: LibraryCall) -> Value | None:
         run = self.run
         journal(run).may_optimize |= "optimizer" in call.roles

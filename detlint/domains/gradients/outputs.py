@@ -6,7 +6,7 @@ from detlint.catalog.schema import Role
 from detlint.domains.common import conditions, guesses
 from detlint.domains.common.journal import journal
 from detlint.interp import containers
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Instance
@@ -18,9 +18,8 @@ _ROLES = frozenset({"backward", "shows-result", "compares", "shape", "spread"})
 
 
 class Outputs(Domain):
+    @only_for(*_ROLES)
     def perform(self, call: LibraryCall) -> Value | None:
-        if not call.roles & _ROLES:
-            return None
         roles = {entry.role for entry in conditions.matching(self.run, Role, call)}
         values = call.arguments.values()
         if "backward" in roles:

@@ -9,7 +9,7 @@ from detlint.domains.gradients import outputs
 from detlint.domains.modes import layers, model_calls, switching
 from detlint.domains.modes.records import records
 from detlint.interp import calls, containers, definitions
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Class, Function, Instance
@@ -28,6 +28,7 @@ from detlint.state.values import (
 
 
 class Drivers(Domain):
+    @only_for(Driver)
     def perform(self, call: LibraryCall) -> Value | None:
         for driver in conditions.matching(self.run, Driver, call):
             if (result := drive(self.run, driver, call)) is not None:

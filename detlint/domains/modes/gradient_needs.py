@@ -5,7 +5,7 @@ from __future__ import annotations
 from detlint.catalog.schema_randomness import Loader
 from detlint.domains.common.traits import LEARNS, tensors_among
 from detlint.domains.modes import switching
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.state.sites import Site
 from detlint.state.values import (
@@ -28,6 +28,7 @@ class GradientNeeds(Domain):
         if isinstance(value, Unknown) and value.owner is None:
             value.needs_gradient = "given"
 
+    @only_for(Loader, "gives-data")
     def called(self, call: LibraryCall, result: Value) -> None:
         if isinstance(result, Unknown) and result not in call.arguments.positional:
             if "gives-data" in call.roles or self.run.catalog.find(Loader, call.name):

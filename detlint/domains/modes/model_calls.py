@@ -17,7 +17,7 @@ from detlint.domains.ops.deferred import DeferredOps
 from detlint.facts.entry import LeftInEval
 from detlint.facts.store import Fact
 from detlint.interp import calls, containers, definitions, functions, instances, names
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.primitives import call_unseen, child_of
 from detlint.interp.run import Run
@@ -50,9 +50,8 @@ class ModelCalls(Domain):
         super().__init__(run)
         self._leaves_eval = False
 
+    @only_for("gpu", "optimizer", "export")
     def perform(self, call: LibraryCall) -> Value | None:
-        if not call.roles & {"gpu", "optimizer", "export"}:
-            return None
         roles = {entry.role for entry in conditions.matching(self.run, Role, call)}
         if "gpu" in roles:
             notes = journal(self.run)
@@ -65,6 +64,7 @@ class ModelCalls(Domain):
             _note_export(self.run, call)
         return None
 
+    @only_for("builtins.print")
     def calling(self, call: LibraryCall) -> None:
         if call.name == "builtins.print":
             for source in sources_of(call.arguments.positional):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from detlint.catalog.schema import Op
 from detlint.domains.common.journal import journal
 from detlint.domains.ops import op_rows
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Frame, Function
@@ -32,12 +32,14 @@ class DeferredOps(Domain):
     def is_active_decorator(self, name: str) -> bool | None:
         return bool(self._rows(name)) or None
 
+    @only_for(Op)
     def perform(self, call: LibraryCall) -> Value | None:
         if self._rows(call.name) and _target_of(call) is None:
             # As in `torch.compile(mode=...)`, which returns a decorator.
             return Partial(External(call.name), call.arguments)
         return None
 
+    @only_for(Op)
     def called(self, call: LibraryCall, result: Value) -> None:
         if self._rows(call.name) and (target := _target_of(call)) is not None:
             deferred = DeferredOp(call, tuple(self.run.stack), is_evidence=not self.run.is_quiet)

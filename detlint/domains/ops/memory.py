@@ -12,7 +12,7 @@ from detlint.facts.ops import Allocated, Keeper
 from detlint.facts.store import Fact
 from detlint.index.layout import in_test_location
 from detlint.interp import definitions, functions
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.primitives import unknown_arguments
 from detlint.interp.run import Run
@@ -36,6 +36,7 @@ class Memory(Domain):
         note_filled([receiver])
         return None
 
+    @only_for("builtins.print")
     def calling(self, call: LibraryCall) -> None:
         if call.name == "builtins.print":
             note_read(call.arguments.positional, call.site)

@@ -14,7 +14,7 @@ from detlint.domains.switches import switch_state
 from detlint.facts.ops import GpuUse, ModelWithOp, OpCall, RequestAdvice
 from detlint.facts.store import Fact
 from detlint.facts.switches import SwitchValue
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Frame, Instance
@@ -34,6 +34,7 @@ from detlint.state.values import (
 class Ops(Domain):
     _returns_nothing = False
 
+    @only_for(Op)
     def perform(self, call: LibraryCall) -> Value | None:
         note_call(self.run, call)
         return None

@@ -8,7 +8,7 @@ from detlint.catalog.schema_randomness import Elements, OrderUse
 from detlint.domains.common import guesses
 from detlint.domains.common.tags import Tags, as_library_call
 from detlint.facts.order import Holds
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Instance
@@ -41,6 +41,7 @@ class SetElements(Domain):
         # Values that are text or numbers, or collections of them.
         self._known: Tags[Holds] = Tags()
 
+    @only_for(Elements, OrderUse)
     def called(self, call: LibraryCall, result: Value) -> None:
         if not isinstance(result, Unknown) or result.kind == "tensor":
             return

@@ -20,7 +20,7 @@ from detlint.facts.order import Decides, OrderDecision, VaryingOrder
 from detlint.facts.spans import Span
 from detlint.facts.store import Fact
 from detlint.index.layout import in_test_location
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Frame, Instance
@@ -112,6 +112,7 @@ class Orders(Domain):
         moment = import_time.moment_of_definition(run, site)
         return moment is None or import_time.top_level_calls(moment.file, _sorters(run.catalog))
 
+    @only_for(Unordered, OrderUse, Sink)
     def called(self, call: LibraryCall, result: Value) -> None:
         run = self.run
         if self._is_aside(call.site):
