@@ -1,4 +1,4 @@
-"""Measure a training step under `detlint --confirm`, once the verdicts are in.
+"""Measure a training step under `detlint --confirm`, with discovery, once the verdicts are in.
 
     python benchmarks/confirm_overhead.py [--device cuda] [--rounds 5]
 
@@ -17,6 +17,7 @@ LIMIT = 1.2
 
 # It holds a finding of each state: confirmed, waiting for a GPU, and never reached.
 PROGRAM = """\
+import copy
 import sys
 import time
 
@@ -52,7 +53,7 @@ def clock():
     return time.perf_counter()
 
 
-if kind == "transformer":
+if kind in ("transformer", "distillation"):
     layer = nn.TransformerEncoderLayer(64, 4, 256, batch_first=True)
     model, x = Net(nn.TransformerEncoder(layer, 4), 32 * 64), torch.randn(16, 32, 64)
 elif kind == "convnet":
@@ -70,12 +71,20 @@ model.eval()
 with torch.no_grad():
     model(x, groups)
 model.train()
+# Discovery follows a probe's result for as long as it lives, and a teacher's into the loss.
+with torch.no_grad():
+    probe = model(x, groups)
+teacher = copy.deepcopy(model)
 WARM_UP, STEPS = 10, 1000 if kind == "tiny" else 50
 for step in range(WARM_UP + STEPS):
     if step == WARM_UP:
         started = clock()
     optimizer.zero_grad()
-    F.cross_entropy(model(x, groups), groups).backward()
+    wanted = groups
+    if kind == "distillation":
+        with torch.no_grad():
+            wanted = teacher(x, groups).softmax(1)
+    F.cross_entropy(model(x, groups), wanted).backward()
     optimizer.step()
 with open("seconds", "w") as file:
     print((clock() - started) / STEPS, file=file)
@@ -121,7 +130,7 @@ def main() -> int:
         print(f"{'model':12} {'unobserved':>10} {'observed':>10}")
         ratios = [
             measure(folder, kind, options.device, options.rounds)
-            for kind in ("transformer", "convnet")
+            for kind in ("transformer", "convnet", "distillation")
         ]
         # Nearly all of this step is Python, so it shows the worst case and has no limit.
         measure(folder, "tiny", options.device, options.rounds)

@@ -47,7 +47,7 @@ def confirm_findings(
 def _run_command(trial: Trial, options: RunOptions, blind_spots: Sequence[BlindSpot]) -> RunResult:
     for site, (finding, _) in list(trial.tests.items()):
         if is_notebook(finding.place.path):
-            reason = "a kernel does not say which cell it runs. Use --confirm without a command"
+            reason = "findings in a notebook are tested by --confirm without a command"
             trial.withdraw(site, reason)
     plan = trial.plan() | {"discovery": discovery_plan(blind_spots)}
     launch = Launch(options, "confirming", plan, follows_draws=True)

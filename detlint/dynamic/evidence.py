@@ -10,6 +10,7 @@ from detlint.dynamic.supervisor import Record
 
 _OF_DISCOVERY = (
     "discovery", "suspect", "excused", "settled", "optimizer", "seeded", "unseeded", "watched",
+    "examined",
 )  # fmt: skip
 
 

@@ -16,9 +16,10 @@ from detlint.base.finding import Finding, Place
 from detlint.catalog import Catalog, load_catalog
 from detlint.catalog.schema import Dropout, Op, Role
 from detlint.dynamic.facts import read_facts
+from detlint.dynamic.notebooks import lines_before, split_cell
 from detlint.dynamic.seed_tests import SEED_CODES, choose_seed_test
 from detlint.dynamic.switch_tests import SWITCH_CODES, choose_switch_test
-from detlint.source.clean import decode_source
+from detlint.source.clean import Source, decode_source
 
 OTHER_FRAMEWORKS = ("tensorflow", "keras", "tf_keras", "jax", "flax")
 # Torch tells a function mode about the calls in these. Any other function has to be wrapped.
@@ -195,17 +196,24 @@ class Sources:
     root: Path
     # A notebook is run from a script that stands in for it.
     stand_ins: dict[str, Path] = field(default_factory=dict)
-    _lines: dict[str, list[str]] = field(default_factory=dict)
+    _sources: dict[str, Source] = field(default_factory=dict)
+
+    def _source(self, path: str) -> Source:
+        if path not in self._sources:
+            try:
+                self._sources[path] = decode_source(path, (self.root / path).read_bytes())
+            except (OSError, UnreadableSourceError):
+                self._sources[path] = Source("", "")
+        return self._sources[path]
 
     def lines(self, path: str) -> list[str]:
         """Empty for a file that cannot be read."""
-        if path not in self._lines:
-            try:
-                text = decode_source(path, (self.root / path).read_bytes()).text
-                self._lines[path] = text.split("\n")
-            except (OSError, UnreadableSourceError):
-                self._lines[path] = []
-        return self._lines[path]
+        return self._source(path).lines
+
+    def resolve(self, filename: str) -> tuple[str, int]:
+        """The file that a frame's code is from, and how many of its lines come before that code."""
+        path, cell = split_cell(filename)
+        return path, 0 if cell is None else lines_before(self._source(path), cell)
 
     def line(self, path: str, number: int) -> str:
         return "".join(self.lines(path)[number - 1 : number])

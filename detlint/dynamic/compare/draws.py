@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from detlint.dynamic.compare.places import source_lines
+from pathlib import Path
+
 from detlint.dynamic.consequence import is_incidental
+from detlint.dynamic.plan import Sources
 from detlint.dynamic.supervisor import Record
 
 # As the tracer and `rules/generators.toml` call them.
@@ -20,13 +22,22 @@ def blamed_draw(difference: Record) -> Record | None:
     draws = [
         draw
         for draw in difference.get("draws", ())
-        if draw["generator"] in differing or (draw["generator"] == "own" and draw["is_own"])
+        if draw["generator"] in differing or (draw["generator"] == "own" and draw["is_direct"])
     ]
     # A library may draw for its own purposes, and one on the operation's line is the nearest.
-    draws.sort(key=lambda draw: (not draw["is_own"], draw["place"][:2] != difference["place"][:2]))
+    draws.sort(
+        key=lambda draw: (not draw["is_direct"], draw["place"][:2] != difference["place"][:2])
+    )
     return next((draw for draw in draws if _may_matter(draw)), None)
 
 
+def unseeded_makers(difference: Record) -> list[Record]:
+    """The project's calls that made a generator without a seed."""
+    return [d for d in difference.get("draws", ()) if d["kind"] == "fresh" and d["is_direct"]]
+
+
 def _may_matter(draw: Record) -> bool:
-    path, line = draw["place"][:2]
-    return not is_incidental(source_lines(path), line, draw["function"])
+    filename, line = draw["place"][:2]
+    sources = Sources(Path())
+    path, before = sources.resolve(filename)
+    return not is_incidental(sources.lines(path), line + before, draw["function"])

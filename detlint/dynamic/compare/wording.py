@@ -7,7 +7,7 @@ from pathlib import Path
 
 from detlint.base.finding import Finding, Place, Related, Verdict
 from detlint.dynamic.compare.citations import citations
-from detlint.dynamic.compare.draws import blamed_draw
+from detlint.dynamic.compare.draws import blamed_draw, unseeded_makers
 from detlint.dynamic.compare.evidence import Run
 from detlint.dynamic.compare.places import place_of
 from detlint.dynamic.discovery.places import shares_a_line
@@ -56,6 +56,10 @@ def finding_for(
     if draw is not None and not shares_a_line(drawn := place_of(draw["place"], root), [place]):
         others = (item for item in related if item.place != drawn)
         place, related = drawn, [Related(place, "what it drew takes effect here"), *others]
+    if draw is not None and draw["generator"] == "own":
+        makers = (place_of(maker["place"], root) for maker in unseeded_makers(difference))
+        apart = (maker for maker in makers if not shares_a_line(maker, [place]))
+        related += [Related(maker, "this generator has no seed") for maker in apart]
     cited = citations(difference, [place, *(item.place for item in related)], static_findings)
     cause, advice = _cause_and_help(difference, run)
     if draw is not None:
@@ -78,8 +82,8 @@ def finding_for(
 def _with_draw(draw: Record, cause: str, advice: str) -> tuple[str, str]:
     if draw["generator"] == "own":
         return (
-            f"{cause}; this `{draw['function']}` has no seed",
-            "pass it a seed: no global seed reaches it",
+            f"{cause}; it is from this generator, which has no seed",
+            "pass a seed to `default_rng`: no global seed reaches its generator",
         )
     return f"{cause}; this line drew from it, with `{draw['function']}`", advice
 

@@ -26,10 +26,9 @@ def unseeded_draws(
         once = (*record["program"], record["generator"])
         if seed is None or record["generator"] in flagged or once in reported:
             continue
-        path, line, *_ = record["trail"][0]
-        if not is_incidental(sources.lines(path), line, record["function"]):
+        trail = [place_of(spot, sources) for spot in record["trail"]]
+        if not is_incidental(sources.lines(trail[0].path), trail[0].line, record["function"]):
             reported.add(once)
-            trail = [place_of(spot, sources) for spot in record["trail"]]
             yield Discovered(_finding(record, seed, sources), trail)
 
 

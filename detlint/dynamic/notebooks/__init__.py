@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from detlint.base.errors import DetlintError
-from detlint.source.clean import is_notebook
+from detlint.source.clean import Source, is_notebook
 
 RUNNER = Path(__file__).with_name("runner.py")
 
@@ -27,3 +27,10 @@ def split_cell(filename: str) -> tuple[str, int | None]:
     """The runner has the kernel name each cell's code `NOTEBOOK#CELL`."""
     path, _, cell = filename.rpartition("#")
     return (path, int(cell)) if is_notebook(path) and cell.isdecimal() else (filename, None)
+
+
+def lines_before(source: Source, cell: int) -> int:
+    """What to add to a line number of the kernel's, to get that in the notebook's whole text."""
+    start = next((first - 1 for first, number in source.cells if number == cell), 0)
+    # The kernel does not count the blank lines at a cell's start.
+    return start + next((n for n, line in enumerate(source.lines_of(cell)) if line.strip()), 0)

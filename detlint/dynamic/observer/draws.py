@@ -38,7 +38,7 @@ Listener = Callable[[Event], None]
 class _Noticed:
     """Stands in for a method of a global generator, and is copied and pickled as that is."""
 
-    def __init__(self, original: Any, notice: Callable[..., None]) -> None:
+    def __init__(self, original: Any, notice: Callable[..., Any]) -> None:
         functools.update_wrapper(self, original, updated=())
         self.__self__ = getattr(original, "__self__", None)
         self._original = original
@@ -46,8 +46,8 @@ class _Noticed:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         result = self._original(*args, **kwargs)
-        self._notice(args, kwargs)
-        return result
+        instead = self._notice(args, kwargs, result)
+        return result if instead is None else instead
 
     def __reduce__(self) -> Any:
         return self._original.__reduce__()
@@ -59,8 +59,9 @@ class _Noticed:
 class _Draws:
     def __init__(self) -> None:
         self.seeded: set[str] = set()
-        self.wants_seeded_draws = True
+        self.wants_seeded_draws = False
         self._listener: Listener = self._keep_for_later
+        self._classes: dict[type, type] = {}
         self._early: dict[object, Event] = {}
         self._unseeded_states: collections.deque[int] = collections.deque(maxlen=_MOST_SAVED_STATES)
 
@@ -80,7 +81,7 @@ class _Draws:
 
     def _wrap(self, generator: str, facts: dict[str, Any], module: ModuleType) -> None:
         get_state = getattr(module, facts["get-state"])
-        special: dict[str, Callable[..., None]] = {
+        special: dict[str, Callable[..., Any]] = {
             facts["seed"]: self._on_seed,
             facts["get-state"]: functools.partial(self._on_get_state, get_state),
             facts["set-state"]: functools.partial(self._on_set_state, get_state),
@@ -92,17 +93,36 @@ class _Draws:
                 notice = functools.partial(special.get(name, self._on_draw), generator, dotted)
                 setattr(module, name, _Noticed(getattr(module, name), notice))
 
-    def _on_draw(self, generator: str, function: str, args: Any, kwargs: Any) -> None:
+    def _on_draw(self, generator: str, function: str, *call: Any) -> None:
         if self.wants_seeded_draws or generator not in self.seeded:
             self._tell("draw", generator, function)
 
-    def _on_seed(self, generator: str, function: str, args: Any, kwargs: Any) -> None:
+    def _on_seed(self, generator: str, function: str, args: Any, kwargs: Any, result: Any) -> None:
         self._tell("seed" if _has_seed(args, kwargs) else "fresh", generator, function)
         self.seeded.add(generator)
 
-    def _on_make(self, generator: str, function: str, args: Any, kwargs: Any) -> None:
-        if not _has_seed(args, kwargs):
-            self._tell("fresh", "own", function)
+    def _on_make(self, generator: str, function: str, args: Any, kwargs: Any, made: Any) -> Any:
+        """A listener that wants every draw also hears those of a generator without a seed."""
+        if _has_seed(args, kwargs):
+            return None
+        self._tell("fresh", "own", function)
+        if not self.wants_seeded_draws:
+            return None
+        return self._telling_class(type(made))(made.bit_generator)
+
+    def _telling_class(self, base: type) -> type:
+        def telling(name: str) -> Callable[..., Any]:
+            def method(generator: Any, /, *args: Any, **kwargs: Any) -> Any:
+                self._tell("draw", "own", name)
+                return getattr(base, name)(generator, *args, **kwargs)
+
+            return method
+
+        if base not in self._classes:
+            names = (name for name, value in vars(base).items() if callable(value))
+            methods = {name: telling(name) for name in names if not name.startswith("_")}
+            self._classes[base] = type(base.__name__, (base,), methods)
+        return self._classes[base]
 
     def _on_get_state(self, get_state: Any, generator: str, *call: Any) -> None:
         if generator not in self.seeded:

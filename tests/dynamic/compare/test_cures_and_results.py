@@ -123,16 +123,16 @@ def test_a_notebook_gets_its_cell_and_line(project):
         nbformat.v4.new_code_cell(
             "import numpy as np\nimport torch\n%env STUDY=1\nx = torch.ones(9)"
         ),
-        nbformat.v4.new_code_cell("\n\ndef noise():\n    return np.random.default_rng().random(9)"),
-        nbformat.v4.new_code_cell("open('log.txt', 'w').close()\nx * torch.tensor(noise())"),
+        nbformat.v4.new_code_cell("\n\nrng = np.random.default_rng()\nnoise = rng.random(9)"),
+        nbformat.v4.new_code_cell("open('log.txt', 'w').close()\nx * torch.tensor(noise)"),
     ]
     document = nbformat.writes(nbformat.v4.new_notebook(cells=cells))
     project.write({"notes/study.ipynb": document})
     options = ("--output-format", "json", "--python", sys.executable)
     finding = only_finding(project.run("--compare-runs", *options, "--", "notes/study.ipynb"))
     assert [finding[key] for key in ("path", "cell", "line", "column")] == [
-        "notes/study.ipynb", 3, 4, 12,
+        "notes/study.ipynb", 3, 4, 9,
     ]  # fmt: skip
-    assert (4, 2) in [(place["cell"], place["line"]) for place in finding["related"]]
+    assert {(3, 3), (4, 2)} <= {(place["cell"], place["line"]) for place in finding["related"]}
     assert [path.name for path in (project.root / "notes").iterdir()] == ["study.ipynb"]
     assert project.read("notes/study.ipynb").decode() == document

@@ -7,7 +7,7 @@ import re
 import subprocess
 
 import pytest
-from flagged import PYTHON, Project
+from flagged import PYTHON, Project, flag
 
 MAIN = """
     import random
@@ -129,10 +129,23 @@ MAIN = """
         keep(model.eval().forward(rows()))
 
 
+    def flagged_with_low_confidence():
+        keep(«doubtful|dropping()(rows())»)
+
+
     def scripted():
         model = torch.jit.script(dropping())
         keep(model(rows()))  # DET201
         keep(model.eval()(rows()))
+
+
+    def labels_returned_as_a_list():
+        def route(module, x):
+            F.dropout(x, 0.5, module.training).sum().item()
+            return x
+
+        results.append(Block(lambda m, x: F.dropout(x, 0.5, m.training).tolist())(rows()))  # DET201
+        results.append(Block(route)(rows()).shape)
 
 
     def one_loop_for_both_phases():
@@ -165,12 +178,26 @@ MAIN = """
                 step(optimizer, out)
 
 
+    def passes_inside_a_closure():
+        model = dropping()
+        optimizer = torch.optim.LBFGS(model.parameters(), max_iter=2)
+
+        def closure():
+            with torch.no_grad():
+                keep(model(rows()))  # DET201
+            loss = model(rows()).square().mean()
+            loss.backward()
+            return loss
+
+        keep(optimizer.step(closure))
+
+
     def teacher_that_counts_after_a_warm_up():
         student, teacher = dropping(), dropping()
         optimizer = sgd(student)
         for count in range(5):
             with torch.no_grad():
-                wanted = teacher(rows())
+                wanted = «teacher|teacher(rows())»
             keep(wanted)
             step(optimizer, student(rows()) - (wanted if count > 2 else 0))
 
@@ -226,11 +253,11 @@ MAIN = """
 
 
     def probes():
-        out = dropping()(rows())
+        out = «probe|dropping()(rows())»
         results.append((out.flatten(1).shape, len(out), torch.zeros_like(out).tolist()))
         assert torch.isfinite(out).all()
         keep(rows().type_as(out))
-        normalising()(rows())
+        «certain|normalising()(rows())»
 
 
     def validate(model):
@@ -281,7 +308,7 @@ MAIN = """
         model = load_pretrained().eval()
         optimizer = sgd(model)
         for _ in range(3):
-            step(optimizer, model(rows()))
+            step(optimizer, «tuned|model(rows())»)
             validate(model)
 
 
@@ -376,7 +403,7 @@ MAIN = """
 
     def draws_that_reach_no_result():
         name = f"run-{np.random.randint(1000)}"
-        time.sleep(np.random.rand() / 1000)
+        time.sleep(«pause|np.random.rand()» / 1000)
         tag = "".join(np.random.choice(list(string.ascii_letters), 4))
         assert name != tag
         results.append([early, random.random(), np.random.default_rng(0).random()])
@@ -426,7 +453,13 @@ CASES = [name for name in re.findall(r"^    def (\w+)\(\):", MAIN, re.M) if name
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     files = {"main.py": MAIN, "site-packages/library.py": LIBRARY}
-    project = Project(tmp_path_factory.mktemp("discovery"), files)
+    static = {
+        **{name: flag("DET201", confidence="low") for name in ("probe", "doubtful")},
+        **{name: flag("DET201") for name in ("teacher", "certain")},
+        "tuned": flag("DET202", confidence="low"),
+        "pause": flag("DET501", "numpy.random.rand", confidence="low"),
+    }
+    project = Project(tmp_path_factory.mktemp("discovery"), files, **static)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(project.root / "site-packages"))
         subprocess.run([PYTHON, "main.py", "plain.txt", *CASES], cwd=project.root, check=True)
@@ -465,3 +498,12 @@ def test_a_finding_cites_the_switch_the_constructor_and_the_read(project):
 def test_training_in_eval_mode_cites_the_validation(project):
     [finding] = findings_in(project, "trained_on_after_validation")
     assert finding.related[0] == (project.places["left"], "last put in eval mode here")
+
+
+def test_what_becomes_of_a_result_settles_a_static_finding(project):
+    project.run.expect("teacher", "inconclusive", "went into a loss")
+    project.run.expect("probe", "inconclusive", "nothing read its result")
+    project.run.expect("tuned", "inconclusive", "had chosen this mode")
+    project.run.expect("pause", "inconclusive", "a pause")
+    project.run.expect("doubtful", "confirmed")
+    project.run.expect("certain", "confirmed")

@@ -46,12 +46,15 @@ MAIN = """
 
 CRASHING = """
     import pickle
+    import random
 
     import torch
     from torch import nn
 
     model = pickle.loads(pickle.dumps(nn.Sequential(nn.Linear(8, 8), nn.Dropout(0.5))))
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    # The loader seeds its worker. The program seeds nothing, so its draws are no fault.
+    print(*torch.utils.data.DataLoader([random.random(), torch.rand(()).item()], num_workers=1))
     with torch.no_grad():
         print(model(torch.ones(4, 8)).sum())  # scored
     model(torch.ones(4, 8)).sum().backward()
@@ -93,7 +96,7 @@ def test_a_crash_keeps_what_was_settled_and_a_baseline_excuses_it(project):
     project.write({"main.py": source})
     confirm(project, "--write-baseline", "known.json")
     known = project.read("known.json").decode()
-    assert known.count("DET201") == 1
+    assert (known.count("DET201"), known.count("DET501")) == (1, 0)
     result = confirm(project, "--baseline", "known.json")
     assert "no new findings" in result.stdout
     assert "Baseline: 1 known finding; 0 stale entries" in result.stdout

@@ -1,6 +1,7 @@
 """`--compare-results` on the command line. The programs need no torch."""
 
 import json
+import subprocess
 import sys
 from textwrap import dedent
 
@@ -65,6 +66,20 @@ def test_files_are_compared_and_end_as_after_one_run(inner, level, monkeypatch):
     assert inner.read("history.txt") == b"one more run\n"
     assert inner.read("new/kept.txt") == b"1"
     assert not (inner.root / "stale.txt").exists()
+
+
+def test_files_that_the_guard_kept_in_memory_are_compared(inner):
+    """As on NFS or in a container, TMPDIR cannot hold an overlay's changes."""
+    if subprocess.run("unshare -Urm true", shell=True, check=False).returncode:
+        pytest.skip("needs user namespaces")
+    shell = 'mount -t ramfs ramfs "$TMPDIR" && exec "$@"'
+    command = ["sh", "-c", "echo 1 > same.txt; echo $$ > other.txt"]
+    detlint = [sys.executable, "-m", "detlint", "--compare-results", "--", *command]
+    inside = ["unshare", "-Urm", "sh", "-c", shell, "-", *detlint]
+    result = subprocess.run(inside, capture_output=True, text=True, check=False)
+    assert "kept in memory" in result.stderr
+    assert "Compared the output and 2 files: the results differ" in result.stdout
+    assert ("other.txt:1" in result.stdout, "same.txt:1" in result.stdout) == (True, False)
 
 
 def example(title):

@@ -10,6 +10,7 @@ from .discovery import discover
 from .dropout import DropoutWatcher
 from .modes import MissingEvalWatcher, MissingTrainWatcher, UnregisteredLayerWatcher
 from .ops import OpWatcher, ProgramWatcher
+from .optimizers import pass_over_optimizers
 from .seeds import SEED_WATCHERS
 from .session import Session, Watcher
 from .statements import ModeSwitchWatcher
@@ -39,4 +40,5 @@ def arm(plan: dict[str, Any], recorder: Recorder) -> Session:
         WATCHERS[site.test](session, site).install()
     follow_cuda_graphs()
     session.calls.start()
+    pass_over_optimizers(session.calls)
     return session

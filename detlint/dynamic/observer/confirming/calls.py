@@ -9,7 +9,7 @@ import inspect
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
@@ -23,6 +23,7 @@ from .recurrent import RNN_FUNCTIONS, notice_rnn
 from .turn import TURN, is_aside
 
 _BACKWARD_PASSES = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
+_SEQUENCES = (list, tuple)
 _REDISPATCH = getattr(torch.overrides, "redispatch_function", None)
 
 
@@ -80,6 +81,8 @@ class Calls(TorchFunctionMode):
         self._watched: dict[Handler, frozenset[str] | None] = {}
         self._routes: dict[str, tuple[Handler, ...]] = {}
         self._wrappers: set[object] = set()
+        self._value_handler: tuple[Handler, ...] = ()
+        self._value_ids: Collection[int] = ()
         # They get the arguments of each backward pass.
         self.before_backward: list[Callable[[Any, Any], None]] = []
 
@@ -87,6 +90,10 @@ class Calls(TorchFunctionMode):
         """Show the handler the calls with these names, or all of them."""
         self._watched[handler] = None if names is None else frozenset(map(plain_name, names))
         self._routes = {}
+
+    def watch_values(self, handler: Handler, ids: Collection[int]) -> None:
+        """Show the handler every call that may have been given one of these changing values."""
+        self._value_handler, self._value_ids = (handler,), ids
 
     def unwatch(self, handler: Handler) -> None:
         self._watched.pop(handler, None)
@@ -130,6 +137,11 @@ class Calls(TorchFunctionMode):
                 # Stay on, to see recomputed checkpoints and custom backward functions.
                 with self:
                     return _REDISPATCH(func, types, args, kwargs)
+        if ids := self._value_ids:
+            for value in (*args, *kwargs.values()) if kwargs else args:
+                if id(value) in ids or type(value) in _SEQUENCES:
+                    handlers += self._value_handler
+                    break
         if not handlers or is_aside():
             return func(*args, **kwargs)
         return self._dispatch(handlers, Call(func, args, kwargs, calling_frame()))
@@ -159,11 +171,11 @@ class Calls(TorchFunctionMode):
         self._wrappers.add(wrapper)
         return wrapper
 
-    def _is_on_top(self) -> bool:
+    def is_on_top(self) -> bool:
         return torch.overrides._get_current_function_mode() is self  # type: ignore[no-untyped-call]
 
     def _leave(self) -> None:
-        if self._is_on_top():
+        if self.is_on_top():
             self.__exit__(None, None, None)  # type: ignore[no-untyped-call]
 
     def _follow_threads(self) -> None:
@@ -185,7 +197,7 @@ class Calls(TorchFunctionMode):
         original = overrides.has_torch_function
 
         def has_torch_function(arguments: Any) -> Any:
-            if not self._is_on_top():
+            if not self.is_on_top():
                 return original(arguments)
             with overrides._pop_mode_temporarily():
                 return original(arguments)

@@ -6,6 +6,9 @@ import copy
 import functools
 import itertools
 import sys
+import threading
+from collections.abc import Sequence
+from types import FrameType
 from typing import Any
 
 import torch
@@ -18,6 +21,11 @@ from .turn import is_aside
 
 _MODULE: Any = torch.nn.Module
 _DEEPCOPY_CODE = copy._reconstruct.__code__  # type: ignore[attr-defined]
+
+
+class _Thread(threading.local):
+    # The caller of the innermost module that is running, and the sites on its stack.
+    enclosing: tuple[FrameType | None, Sequence[Site]] = (None, ())
 
 
 class Layers:
@@ -52,24 +60,31 @@ class Layers:
         return tuple(self._origins.get(module, ()))
 
     def _route_calls(self) -> None:
-        original = _MODULE.__call__
+        original, thread = _MODULE.__call__, _Thread()
 
         @functools.wraps(original)
         def call_module(module: Any, /, *args: Any, **kwargs: Any) -> Any:
             if not self._handlers or is_aside():
                 return original(module, *args, **kwargs)
-            call = Call(module, args, kwargs, calling_frame())
-            handlers = self._handlers_of(call)
-            if not handlers:
-                return original(module, *args, **kwargs)
-            return dispatch(handlers, call, lambda: original(module, *args, **kwargs))
+            # The frames around an enclosing call have not moved since it began.
+            frame, enclosing = calling_frame(), thread.enclosing
+            sites = [*self._locator.sites_on_stack(frame, until=enclosing[0]), *enclosing[1]]
+            thread.enclosing = (frame, sites)
+            try:
+                handlers = self._handlers_of(module, sites) if sites or self._traced else ()
+                if not handlers:
+                    return original(module, *args, **kwargs)
+                call = Call(module, args, kwargs, frame)
+                return dispatch(handlers, call, lambda: original(module, *args, **kwargs))
+            finally:
+                thread.enclosing = enclosing
 
         _MODULE.__call__ = call_module
 
-    def _handlers_of(self, call: Call) -> list[Handler]:
-        sites = [site for site in self._locator.sites_on_stack(call.frame) if not site.is_layer]
+    def _handlers_of(self, module: Any, on_stack: Sequence[Site]) -> list[Handler]:
+        sites = [site for site in on_stack if not site.is_layer]
         if self._traced:
-            sites += self.origins(call.function)
+            sites += self.origins(module)
         return [handler for site in dict.fromkeys(sites) if (handler := self._handlers.get(site))]
 
     def _trace_constructors(self) -> None:

@@ -88,12 +88,12 @@ class Locator:
             if (here.contains(span) if here else span.line <= frame.f_lineno <= span.end_line)
         ]
 
-    def sites_on_stack(self, frame: FrameType) -> list[Site]:
+    def sites_on_stack(self, frame: FrameType, until: FrameType | None = None) -> list[Site]:
         # This runs for every module call, so it passes over unflagged files without a call.
         found: list[Site] = []
         files = self._files
         outer: FrameType | None = frame
-        while outer is not None:
+        while outer is not None and outer is not until:
             file = files.get(outer.f_code.co_filename)
             if file is None or file.spans:
                 found += self.sites_at(outer)
@@ -133,7 +133,9 @@ class Locator:
 
     def _classify(self, name: str) -> _File:
         path = os.path.realpath(name)
-        if name.startswith(_INTERNAL_FOLDERS) or not os.path.isfile(path):
+        # The code of a notebook's cell is named `NOTEBOOK#CELL`.
+        exists = os.path.isfile(path) or os.path.isfile(path.rpartition("#")[0])
+        if name.startswith(_INTERNAL_FOLDERS) or not exists:
             return _File(name.startswith(_INTERNAL_FOLDERS), None, [])
         if _INSTALL_FOLDERS.intersection(path.split(os.sep)) and path not in self._spans:
             path = self._original_of(path)

@@ -12,6 +12,7 @@ import torch
 _MOST_PLAIN_ITEMS = 100
 _LONG = 1000
 _MOST_DESCRIBED = 4
+_ATOMS = frozenset([type(None), bool, int, float, str])
 
 
 def tensors_in(value: Any, depth: int = 5) -> Iterator[torch.Tensor]:
@@ -33,7 +34,7 @@ def tensors_in(value: Any, depth: int = 5) -> Iterator[torch.Tensor]:
     for index, item in enumerate(items if depth else ()):
         if index == _MOST_PLAIN_ITEMS and not is_worth_reading:
             return
-        for tensor in tensors_in(item, depth - 1):
+        for tensor in () if type(item) in _ATOMS else tensors_in(item, depth - 1):
             is_worth_reading = True
             yield tensor
 

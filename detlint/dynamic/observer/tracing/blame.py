@@ -23,24 +23,27 @@ class RecentDraws:
     def __init__(self, lines: Stack, *, is_needed: bool) -> None:
         self._lines = lines
         # The latest comes last.
-        self._draws: dict[tuple[str, Site], tuple[str, bool]] = {}
-        DRAWS.listen(self._note if is_needed else lambda event: None, wants_seeded_draws=is_needed)
+        self._draws: dict[tuple[str, Site], dict[str, Any]] = {}
+        # Every run must get the same generators, whether or not it listens.
+        DRAWS.listen(self._note if is_needed else lambda event: None, wants_seeded_draws=True)
         os.register_at_fork(after_in_child=self._forget_global_draws)
 
     def describe(self) -> list[dict[str, Any]]:
         """The latest first."""
-        return [
-            {"generator": generator, "function": function, "place": site.place, "is_own": is_own}
-            for (generator, site), (function, is_own) in list(self._draws.items())[::-1]
-        ][:_MOST_DRAWS]
+        return list(self._draws.values())[::-1][:_MOST_DRAWS]
 
     def _note(self, event: Event) -> None:
         if event.kind == "draw" or event.generator == "own":
             site = self._lines.site(event.frame, past_quiet=True)
             if site is not None and site.in_project:
                 key = (event.generator, site)
-                self._draws.pop(key, None)
-                self._draws[key] = (event.function, self._lines.is_users(event.frame))
+                self._draws[key] = self._draws.pop(key, {}) or {
+                    "kind": event.kind,
+                    "generator": event.generator,
+                    "function": event.function,
+                    "place": site.place,
+                    "is_direct": self._lines.is_users(event.frame),
+                }
 
     def _forget_global_draws(self) -> None:
         """A worker's generators are seeded anew."""

@@ -11,7 +11,7 @@ import sys
 import sysconfig
 import zlib
 from collections.abc import Sequence
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 import torch
@@ -53,7 +53,9 @@ class Stack:
         self._clock = re.compile(clock_pattern)
         self._owners: dict[str, Owner] = {}
         self._paths: dict[str, str] = {}
-        self._sites: dict[tuple[str, str, int, int], Site] = {}
+        self._sites: dict[tuple[int, int], Site] = {}
+        # Held so that their ids are not used again. A notebook has one for each statement.
+        self._codes: list[CodeType] = []
         self._reads_clock: dict[str, bool] = {}
 
     def site(self, frame: FrameType | None, past_quiet: bool = False) -> Site | None:
@@ -83,13 +85,14 @@ class Stack:
 
     def _site_of(self, frame: FrameType, owner: Owner) -> Site:
         code = frame.f_code
-        key = (code.co_filename, code.co_name, code.co_firstlineno, frame.f_lasti)
+        key = (id(code), frame.f_lasti)
         site = self._sites.get(key)
         if site is None:
             line, end_line, column, end_column = frame.f_lineno or 1, None, None, None
             if sys.version_info >= (3, 11):
                 position = next(itertools.islice(code.co_positions(), frame.f_lasti // 2, None))
                 line, end_line, column, end_column = position[0] or line, *position[1:]
+            self._codes.append(code)
             path = self._paths[code.co_filename]
             digest = zlib.crc32(os.fsencode(f"{os.path.basename(path)}:{line}"))
             place = (path, line, column, end_line or line, end_column)

@@ -12,8 +12,8 @@ import torch
 from ..calls import After, Call, Calls
 from ..tensors import tensors_in
 
-# Every call costs more while a mark lives, and a program may keep a probe's result for ever.
-_STEPS_KEPT = 20
+# Every call costs a little more while a mark lives, and a probe's result may be kept for ever.
+_STEPS_KEPT = 200
 
 
 class Mark(Protocol):
@@ -26,21 +26,18 @@ class Mark(Protocol):
 
 class Flow:
     def __init__(self, calls: Calls, facts: dict[str, list[str]]) -> None:
-        self._calls = calls
         self._reads = frozenset(facts["reads"])
         self._shape_only = frozenset(facts["shape-only"])
+        self._fills = frozenset(facts["fills"])
         self._first_only = frozenset(facts["first-only"])
         self._marked: dict[int, tuple[object, frozenset[Mark]]] = {}
-        self._is_watching = False
         self._idle_steps = 0
+        calls.watch_values(self._on_call, self._marked)
         calls.before_backward.append(self._on_backward)
 
     def mark(self, values: Iterable[Any], mark: Mark) -> None:
         self._idle_steps = 0
         self._add(values, frozenset([mark]))
-        if not self._is_watching:
-            self._is_watching = True
-            self._calls.watch(self._on_call, None)
 
     def forget(self, is_settled: Callable[[Any], bool]) -> None:
         for key, (reference, marks) in list(self._marked.items()):
@@ -78,10 +75,6 @@ class Flow:
                 mark.on_backward()
 
     def _on_call(self, call: Call) -> After | None:
-        if not self._marked:
-            self._is_watching = False
-            self._calls.unwatch(self._on_call)
-            return None
         name = call.name
         values = call.args[:1] if name in self._first_only else (*call.args, *call.kwargs.values())
         marks = self._marks_of(values)
@@ -106,8 +99,7 @@ class Flow:
             self._add([result] if hasattr(result, "__array_interface__") else [], marks)
             return
         results = list(tensors_in(result, depth=1))
-        is_assignment = name in ("__setitem__", "__set__")
-        if call.args and (is_assignment or (result is call.args[0] and name.endswith("_"))):
-            base = call.args[0]._base
-            results = [call.args[0]] if base is None else [call.args[0], base]
+        if call.args and (name in self._fills or (result is call.args[0] and name.endswith("_"))):
+            results = list(tensors_in(call.args[0], depth=1))
+            results += [tensor._base for tensor in results if tensor._base is not None]
         self._add(results, marks)

@@ -187,6 +187,9 @@ class ModelDiscovery:
                 # Native code may have carried the effect there unseen.
                 if visit.effect and not visit.is_by_hand:
                     self._mark(visit, outputs)
+                if visit.is_read_inside and result is not None and not outputs:
+                    # It has turned its prediction into labels or numbers.
+                    self._on_read(visit, call)
                 self._training.await_backward(visit, outputs)
 
     def _on_effect(self, call: Call) -> After | None:
@@ -240,6 +243,7 @@ class ModelDiscovery:
                 self._training.note_dormant(visit, call, effect, running)
             return None
         visit.use.has_acted = True
+        visit.use.note_examined("DET201")
         visit.use.draws |= effect.is_random
         if not self._inference.spoils(visit, call, effect, running):
             # Only to see whether the results are samples.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import sys
+from types import FrameType
 from typing import Any
 
 import torch
@@ -21,6 +22,7 @@ from ..turn import is_aside
 from .spots import Spot, Spots, Trail
 
 _MOST_PLACES = 100
+_WORKER_LOOP = torch.utils.data._utils.worker._worker_loop.__code__
 
 
 class SeedDiscovery:
@@ -48,18 +50,21 @@ class SeedDiscovery:
         if is_aside():
             return
         if event.kind == "seed":
-            # A loader seeds its workers, and some libraries seed when they are imported.
-            is_torchs = self._session.locator.caller(event.frame) is not event.frame
-            if not is_torchs and not _is_library_import(event.frame, self._spots):
-                self._note_seed(self._spots.trail(event.frame))
+            self._on_seed(event.frame)
         elif event.kind == "draw" and not event.was_seeded:
             spot = self._spots.at(event.frame)
             if spot and (event.generator, spot) not in self._sent:
                 self._send(event.generator, event.function, self._spots.trail(event.frame), "cpu")
 
-    def _on_cuda_seed(self, frame: Any, arguments: Any) -> None:
+    def _on_cuda_seed(self, frame: FrameType, arguments: Any) -> None:
         self._is_cuda_seeded = True
-        self._note_seed(self._spots.trail(frame))
+        self._on_seed(frame)
+
+    def _on_seed(self, frame: FrameType) -> None:
+        """A loader seeds its workers, and some libraries seed on import. Neither shows a wish."""
+        is_in_worker = any(outer.f_code is _WORKER_LOOP for outer in stack(frame))
+        if not (self._has_seeded or is_in_worker or _is_library_import(frame, self._spots)):
+            self._note_seed(self._spots.trail(frame))
 
     def _note_seed(self, trail: Trail) -> None:
         if not self._has_seeded:
@@ -127,7 +132,7 @@ def _is_in_constructor(call: Call) -> bool:
     return any(module_of(frame) is not None for frame in frames)
 
 
-def _is_library_import(frame: Any, spots: Spots) -> bool:
+def _is_library_import(frame: FrameType, spots: Spots) -> bool:
     for outer in stack(frame):
         if spots.at(outer):
             return False

@@ -39,6 +39,7 @@ class TrainingJudge:
         if layer.training or not reads_mode(type(layer)):  # type: ignore[arg-type]
             return
         model = next(module for module in (visit.use.model(), *running) if not module.training)
+        visit.use.note_examined("DET202")
         is_on_path = any(getattr(value, "requires_grad", False) for value in call.values)
         if id(model) not in visit.dormant or is_on_path:
             what = "dropout was off" if effect.is_random else "stored statistics were used"

@@ -23,6 +23,8 @@ _MOST_EXAMINED = 200
 # So many passes over one input are sampling, if their results are combined; or whatever follows.
 _FEW_SAMPLES = 3
 _MANY_SAMPLES = 10
+# An input is known again by a sample of its values, since a copy may not fit.
+_VALUES_KEPT = 4096
 
 
 class Use:
@@ -64,6 +66,12 @@ class Use:
             self._is_unsettled = True
             self._send("suspect", use=self.number, code=code, trail=trail, **fields)
 
+    def note_examined(self, code: str) -> None:
+        """The mode had an effect here, so the lack of a suspicion says something."""
+        if code not in self._sent:
+            self._sent.add(code)
+            self._send("examined", code=code, trail=self.trail)
+
     def has_suspected(self, code: str, trail: Trail) -> bool:
         return not trail or (code, trail[0]) in self._sent
 
@@ -89,6 +97,7 @@ class Use:
         inputs = list(tensors_in((call.args, call.kwargs), depth=3))[:4]
         try:
             with off_the_record(inputs), torch.no_grad():
+                inputs = [t.flatten()[:: t.numel() // _VALUES_KEPT + 1] for t in inputs]
                 if stamp != self._first_input[0]:
                     self._first_input = (stamp, [tensor.clone() for tensor in inputs])
                     self._repeats = 0
@@ -120,6 +129,7 @@ class Visit:
         self.use = use
         self._report = report
         self.is_open = True
+        self.is_read_inside = False
         self.has_gradients = torch.is_grad_enabled()
         self.is_repeat = False
         # What acted as in train mode, in words; and the part to blame, if not the whole model.
@@ -134,7 +144,9 @@ class Visit:
 
     def on_read(self, function: str, call: Call) -> None:
         # A model may look at its own values, as a router does.
-        if not self.is_open and not self.use.trains:
+        if self.is_open:
+            self.is_read_inside = True
+        elif not self.use.trains:
             self._report(self, call)
             if self.is_repeat and function in ("numpy", "__array__"):
                 self._note_combined()
