@@ -14,7 +14,7 @@ from detlint.interp import (
 )
 from detlint.interp.primitives import call_unseen, on_each_object
 from detlint.interp.run import Run
-from detlint.state.objects import Class, Function, Instance, Suspended
+from detlint.state.objects import Class, Function, Instance, Super, Suspended
 from detlint.state.sites import Site
 from detlint.state.values import (
     Arguments,
@@ -66,6 +66,9 @@ def call_method(run: Run, receiver: Value, name: str, arguments: Arguments, site
         return on_each_object(
             run, receiver, lambda one: call_method(run, one, name, arguments, site)
         )
+    if name == "__getattribute__" and not isinstance(receiver, Super):
+        given = arguments.with_positional([receiver, *arguments.positional])
+        return call(run, External("builtins.getattr"), given, site)
     if isinstance(receiver, Unknown):
         return opaque.call_unknown_method(run, receiver, name, arguments, site)
     if isinstance(receiver, Collection):

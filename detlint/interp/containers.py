@@ -76,9 +76,28 @@ def items_of(run: Run, value: Value) -> Items:
         items = held.items
         values = list(items.keys if held.kind == "dict" else items.values)
         return Items(tuple(values or ([] if items.exact else [Unknown()])), (), items.exact)
+    if isinstance(value, Instance):
+        # Every pass does the same, so one is followed for each class.
+        key = ("__iter__", value.cls)
+        if key not in run.remembered and (made := _made_by_iterator(run, value)):
+            run.remembered[key] = any_of(run, list(made))
+        if key in run.remembered:
+            return Items((run.remembered[key],), (), False)
     if isinstance(value, Unknown) and (configured := sections.elements(run, value)):
         return Items(tuple(configured), (), False)
     return Items((element_of(run, value) if isinstance(value, Unknown) else Unknown(),), (), False)
+
+
+def _made_by_iterator(run: Run, instance: Instance) -> tuple[Value, ...]:
+    """In a program, runs the `__iter__` of an object of the project, as of its own loader."""
+    classes = instance.cls.order if instance.cls and run.entry.is_program else ()
+    methods = {chunk.name for cls in classes for chunk in cls.scope.members}
+    if "__iter__" not in methods or run.frame.receiver is instance:
+        return ()
+    iterator = run.call_method(instance, "__iter__", Arguments(), instance.site)
+    if iterator is not instance:
+        return () if isinstance(iterator, Instance) else items_of(run, iterator).values
+    return (run.call_method(instance, "__next__", Arguments(), instance.site),)
 
 
 def element_of(run: Run, value: Unknown) -> Value:
