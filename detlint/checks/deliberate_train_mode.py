@@ -25,7 +25,6 @@ def _says_so(call: ModelCalled, way: Way) -> bool:
         way.mode.is_selective
         or way.mode.is_for_sampling
         or way.layer.explores
-        or way.is_optional
         or any(Purpose.SAMPLING in routine.purposes for routine in call.stack)
     )
 

@@ -60,7 +60,7 @@ def _may_be_guarded(use: DropoutCall) -> bool:
     """Whether the mode may reach the call in a way that the analysis cannot follow."""
     if any(rate.follows_mode or (rate.is_omitted and rate.value == 0) for rate in use.rates):
         return True
-    return use.occasion.may_be_guarded or use.is_near_graph_branch
+    return use.is_near_graph_branch
 
 
 def _confidence(use: DropoutCall, entry: EntryFacts) -> Confidence:

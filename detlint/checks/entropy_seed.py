@@ -72,8 +72,6 @@ def _confidence(facts: Facts, seed: FreshSeed) -> Confidence:
         return "low"
     if seed.is_in_side_work or is_incidental(seed.uses):
         return "low"
-    if seed.is_for_a_search and not seed.is_implicit:
-        return "low"
     if seed.source is None and seed.is_seeded_later:
         return "low"
     seedings = facts.of(Seeding) if facts.entry.is_program else ()

@@ -48,6 +48,6 @@ def _confidence(flag: FlagAssigned) -> Confidence:
     if flag.is_in_constructor and flag.value is not False:
         return "low"
     # A flag that is copied is mostly being restored, module by module.
-    if flag.value is None and (flag.switches_parts or not is_certain):
+    if flag.value is None and (flag.is_among_calls or not is_certain):
         return "low"
     return "high" if is_certain else "medium"

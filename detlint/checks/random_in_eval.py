@@ -50,7 +50,7 @@ def _mask_fault(draw: EvalDraw, entry: EntryFacts) -> Fault:
 
 
 def _mask_confidence(draw: EvalDraw) -> Confidence:
-    if draw.forward is None or draw.occasion.may_be_guarded:
+    if draw.forward is None:
         return "low"
     # Indices that are picked, not masked, are mostly the views of a contrastive objective.
     # A rate that comes with each call is the caller's to set.

@@ -26,8 +26,6 @@ class Occasion(NamedTuple):
     is_on_request: bool
     # A function, a class or a tested option is named after a method that wants the randomness.
     is_named_deliberate: bool
-    # A tested option is named as a mode is, so it may stand in for the mode.
-    may_be_guarded: bool
 
 
 class Rate(NamedTuple):

@@ -122,8 +122,6 @@ class FreshSeed(NamedTuple):
     is_in_tests: bool
     # Its file, or a function or class on the stack, is named for work that gives no result.
     is_in_side_work: bool
-    # Its file, its function or an option that leads to it is named for a hyperparameter search.
-    is_for_a_search: bool
     # The entry calls or trains a model.
     is_beside_models: bool
 

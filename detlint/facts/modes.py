@@ -136,9 +136,8 @@ class Way(NamedTuple):
     # The output reaches a backward pass on such a path: this time, or on any pass of its loop.
     is_trained: bool
     is_ever_trained: bool
-    # It takes a training flag that is true, or an option that chooses the mode.
+    # It takes a training flag that is true.
     needs_training_flag: bool
-    is_optional: bool
     # It lies in a branch of `forward` that an unknown training flag has to be false for.
     needs_eval_flag: bool
     # For the mode of a loader: an optimizer holds the layer, and nothing may have frozen it.
@@ -238,8 +237,8 @@ class FlagAssigned(NamedTuple):
     is_in_constructor: bool
     # The same code also makes the call that the assignment means.
     is_also_switched: bool
-    # The same function calls some method that is named for switching.
-    switches_parts: bool
+    # The same function has called `train` or `eval` of something.
+    is_among_calls: bool
     # Nothing shows that the object is torch's, and its file does not import torch.
     is_foreign: bool
 

@@ -41,5 +41,5 @@ class VaryingOrder(NamedTuple):
     is_in_tests: bool
     # A function or class on the stack is named for work that gives no result.
     is_in_side_work: bool
-    # Its file is named for prediction.
+    # The program runs models, and only without gradients.
     is_for_prediction: bool

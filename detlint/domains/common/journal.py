@@ -34,8 +34,6 @@ class OpUse:
     spelling: str
     site: Site
     stack: tuple[Frame, ...]
-    # The parameter, attribute or key that its input is, or is a mere conversion of.
-    input_name: str
     applies: bool | None
     applies_by_default: bool
     varies: bool | None

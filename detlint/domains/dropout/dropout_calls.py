@@ -182,7 +182,8 @@ def _was_told_to_train(run: Run) -> bool:
         return not is_own or guesses.named(run, "training-only", *(m.short_name for m in methods))
     return any(
         isinstance(flag := frame.cells.get(parameter.name), Const)
-        and guesses.named(run, "training-flag" if flag.value else "eval-flag", parameter.name)
+        and flag.value
+        and guesses.named(run, "training-flag", parameter.name)
         for frame in run.stack
         if frame.function and frame.function.node
         for parameter in frame.function.node.parameters

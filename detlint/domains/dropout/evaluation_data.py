@@ -150,7 +150,7 @@ class EvaluationSets(Domain):
             first = next(filter(None, (self.sets.among([v]) for v in arguments.values())))
             self.sets.mark(first, Purpose.READ_AS_IN_TRAINING)
         elif guesses.named(self.run, "evaluation", function):
-            self.sets.mark(passed, Purpose.EVALUATED, function)
+            self.sets.mark(passed, Purpose.EVALUATED)
 
     def assigning(self, owner: Value, target: ir.Attribute, value: Value, site: Site) -> None:
         if not self.sets:
@@ -172,7 +172,7 @@ class EvaluationSets(Domain):
             if guesses.named(self.run, "training-data", name):
                 self.sets.mark(found, None if is_for_evaluation else Purpose.TRAINED_ON)
             else:
-                self.sets.mark(found, purpose if is_for_evaluation else None, name)
+                self.sets.mark(found, purpose if is_for_evaluation else None)
 
     def concluding(self) -> None:
         for frame in self._builders:

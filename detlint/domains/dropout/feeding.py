@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from detlint.domains.common import guesses
 from detlint.domains.common.traits import gradients_are_off
 from detlint.domains.dropout.evaluation_data import EvaluationSets
 from detlint.domains.dropout.tracked_sets import TrackedSet, TrackedSets
@@ -78,10 +77,6 @@ class Feeding(Domain):
     @only_for("backward")
     def calling(self, call: LibraryCall) -> None:
         if self._passes and "backward" in call.roles:
-            self._note_backward()
-
-    def escaping(self, values: list[Value], callee: str, site: Site | None) -> None:
-        if self._passes and guesses.named(self.run, "backward", callee):
             self._note_backward()
 
     def _note_backward(self) -> None:

@@ -75,7 +75,6 @@ class Occasions(Domain):
             is_on_request=any(self._is_on_request(one, visit) for one in stack[method:]),
             is_named_deliberate=guesses.within(run, "deliberate", stack)
             or guesses.named(run, "deliberate", owner, *visit.guards),
-            may_be_guarded=guesses.named(run, "mode-flag", *visit.guards),
         )
 
     def _is_on_request(self, frame: Frame, visit: Visit) -> bool:

@@ -14,7 +14,7 @@ def split_chosen_by(run: Run, name: object, value: Value) -> Purpose | None:
     setting = constant(value)
     if not isinstance(name, str):
         return None
-    if isinstance(setting, str) and guesses.named(run, "split-name", name):
+    if isinstance(setting, str):
         return _split_named(run, setting)
     if isinstance(setting, bool) and guesses.named(run, "training-flag", name):
         return Purpose.TRAINING_SPLIT if setting else Purpose.EVALUATION_SPLIT

@@ -33,8 +33,6 @@ class TrackedSet:
     # None until a sample has been fetched.
     steps: list[Step] | None = None
     purposes: set[Purpose] = field(default_factory=set)
-    # The declared names that it has gone by.
-    names: set[str] = field(default_factory=set)
 
 
 class TrackedSets:
@@ -78,7 +76,7 @@ class TrackedSets:
             for whole in self._by_value.get(value.owner.owner or NONE, ()):
                 if whole.is_split:
                     part = replace(whole, value=value, is_split=False, is_part=True)
-                    found = [self._keep(replace(part, purposes=set(), names=set()))]
+                    found = [self._keep(replace(part, purposes=set()))]
         return found or []
 
     def behind(self, values: list[Value]) -> list[TrackedSet]:
@@ -92,9 +90,8 @@ class TrackedSets:
             level = [value for value in dict.fromkeys(contents(earlier, 1)) if value not in seen]
         return found if level else []
 
-    def mark(self, sets: list[TrackedSet], purpose: Purpose | None, name: str = "") -> None:
+    def mark(self, sets: list[TrackedSet], purpose: Purpose | None) -> None:
         for data in () if self._run.is_quiet else sets:
-            data.names.add(name)
             if purpose is None or purpose in data.purposes:
                 continue
             data.purposes.add(purpose)
@@ -117,8 +114,7 @@ class TrackedSets:
                     frozenset(data.purposes),
                     data.is_part or data.is_split,
                     frozenset(_places_behind(data)) - {data.site.span},
-                    is_named_deliberate=guesses.named(run, "random-views", *data.names)
-                    or guesses.within(run, "deliberate", data.stack),
+                    is_named_deliberate=guesses.within(run, "deliberate", data.stack),
                     is_in_tests=in_test_location(data.site.file.path),
                     depth=len(data.stack),
                 )

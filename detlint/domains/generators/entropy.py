@@ -18,7 +18,6 @@ from detlint.domains.generators.seeding import (
     Generators,
     draws_of,
     generator_entry,
-    open_conditions,
 )
 from detlint.domains.order.elements import SetElements, has_fixed_hashes
 from detlint.facts.generators import DrawnForSeed, EntropySource, FreshSeed, NamedCall
@@ -27,7 +26,6 @@ from detlint.index.layout import in_test_location
 from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
-from detlint.state.formulas import atoms
 from detlint.state.objects import Frame
 from detlint.state.sites import Site
 from detlint.state.values import NONE, Arguments, Gated, Value, constant, contents, leaves, settled
@@ -160,7 +158,8 @@ class FreshSeeds(Domain):
         if run.is_quiet or not (self._varying or self._generators):
             return
         self._pass_on([receiver], result)
-        if isinstance(constant(receiver), str) or guesses.named(run, "reporting", name):
+        sinks = run.catalog.find(Sink, f"<any>.{name}")
+        if isinstance(constant(receiver), str) or any(one.use == "prints" for one in sinks):
             self._note_reported(arguments.values())
         if (call := as_library_call(run, receiver, name, arguments, site)) is None:
             return
@@ -229,10 +228,7 @@ class FreshSeeds(Domain):
         given = usual.as_configured(run, call.bound)
         if source is None and conditions.holds(run, entry.fresh, given, call.name) is not True:
             return
-        labels = [atom.label for formula in open_conditions(run) for atom in atoms(formula)]
-        is_fallback = guesses.named(run, "seed-source", *labels) or (
-            isinstance(seed, Gated) and not all(map(self._varying.of, options))
-        )
+        is_fallback = isinstance(seed, Gated) and not all(map(self._varying.of, options))
         is_fallback |= source is not None and source.is_default
         fresh = _Fresh(call, result, tuple(run.stack), source, entry, is_fallback, options)
         setting = usual.configured(seed) if source is None else None
@@ -253,7 +249,6 @@ class FreshSeeds(Domain):
         run, call, source, frame = self.run, fresh.call, fresh.source, fresh.stack[-1]
         places = [(frame, call.site), *([(source.stack[-1], source.site)] if source else [])]
         is_global, file = isinstance(fresh.entry, Seeder), call.site.file
-        names = [file.module_name, frame.name, *fallbacks.tested_names(frame, call.site)]
         own = fresh.entry if isinstance(fresh.entry, OwnGenerator) else None
         return FreshSeed(
             NamedCall(call.site.span, callee_of(call)),
@@ -268,7 +263,7 @@ class FreshSeeds(Domain):
             is_secure=own is not None and own.secure,
             is_implicit=own is not None and own.implicit,
             remedy=own.remedy if own else "",
-            is_fallback=fresh.is_fallback or any(fallbacks.is_fallback(run, *p) for p in places),
+            is_fallback=fresh.is_fallback or any(fallbacks.is_fallback(*p) for p in places),
             is_reported=not self._reported.isdisjoint(fresh.seeds),
             is_seeded_later=fresh.is_seeded_later or (not is_global and self._may_be_seeded(fresh)),
             is_returned=fresh.is_returned,
@@ -276,7 +271,6 @@ class FreshSeeds(Domain):
             is_in_tests=in_test_location(file.path),
             is_in_side_work=guesses.within(run, "incidental", fresh.stack)
             or guesses.named(run, "incidental", file.module_name),
-            is_for_a_search=guesses.named(run, "searching", *names),
             is_beside_models=bool(journal(run).backward_passes or journal(run).model_calls),
         )
 

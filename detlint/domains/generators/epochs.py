@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from detlint.catalog.schema_randomness import NEVER, EpochSetter, Loader, Sampler
-from detlint.domains.common import conditions, guesses
+from detlint.domains.common import conditions
 from detlint.domains.common.destinations import Destinations
 from detlint.domains.common.loops import Loop, Loops
 from detlint.domains.common.tags import Tags, callee_of
@@ -159,8 +159,6 @@ class Epochs(Domain):
     def escaping(self, values: list[Value], callee: str, site: Site | None) -> None:
         if not self._all or callee.startswith(_PASSING_ON):
             return
-        if guesses.named(self.run, "backward", callee):
-            self._note_backward(values)
         for one in self._among(contents(values)):
             one.is_told = True
 

@@ -9,10 +9,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from detlint.domains.common import guesses
 from detlint.domains.common.bindings import spelling
 from detlint.domains.common.surroundings import statements_around, walk
-from detlint.interp.run import Run
 from detlint.state.objects import Frame
 from detlint.state.sites import Site
 from detlint.syntax import ir
@@ -25,17 +23,8 @@ class _Guard(NamedTuple):
     others: object
 
 
-def is_fallback(run: Run, frame: Frame, site: Site) -> bool:
-    if any(map(_stands_in, _guards(frame, site))):
-        return True
-    return guesses.named(run, "seed-source", *tested_names(frame, site))
-
-
-def tested_names(frame: Frame, site: Site) -> list[str]:
-    """The attributes, keys and parameters that the tests around a place read."""
-    function = frame.function.node if frame.function else None
-    parameters = {parameter.name for parameter in function.parameters} if function else set()
-    return [name for guard in _guards(frame, site) for name in _declared(guard.test, parameters)]
+def is_fallback(frame: Frame, site: Site) -> bool:
+    return any(map(_stands_in, _guards(frame, site)))
 
 
 def _guards(frame: Frame, site: Site) -> Iterator[_Guard]:
@@ -70,13 +59,3 @@ def _references(code: object) -> set[str]:
     inner |= {id(node.function) for node in nodes if isinstance(node, ir.Call)}
     outer = (node for node in nodes if isinstance(node, ir.Expr) and id(node) not in inner)
     return {name for node in outer if (name := spelling(node))}
-
-
-def _declared(test: ir.Expr, parameters: set[str]) -> Iterator[str]:
-    for node in walk([test]):
-        if isinstance(node, ir.Attribute):
-            yield node.name
-        elif isinstance(node, ir.Constant) and isinstance(node.value, str):
-            yield node.value
-        elif isinstance(node, ir.Name) and node.id in parameters:
-            yield node.id

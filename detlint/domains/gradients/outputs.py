@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from detlint.catalog.schema import Role
-from detlint.domains.common import conditions, guesses
+from detlint.domains.common import conditions
 from detlint.domains.common.journal import journal
 from detlint.interp import containers
 from detlint.interp.domain import Domain, only_for
@@ -56,7 +56,8 @@ class Outputs(Domain):
         note_escaped(values)
 
     def escaping(self, values: list[Value], callee: str, site: Site | None) -> None:
-        _note_handed_over(self.run, values, callee, site)
+        if site is not None:
+            note_escaped(values)
 
     def returning(self, result: Value) -> None:
         note_escaped([result])
@@ -101,18 +102,3 @@ def note_escaped(values: list[Value]) -> None:
 def note_shape_read(values: list[Value]) -> None:
     for call in sources_of(values):
         call.shape_is_read = True
-
-
-def _note_handed_over(run: Run, values: list[Value], callee: str, site: Site | None) -> None:
-    """The values go to code that is not followed; its name is the only clue to what it does."""
-    if site is None or not sources_of(values):
-        return
-    # `ctx.save_for_backward` runs no backward pass.
-    if guesses.named(run, "backward", callee) and not guesses.named(run, "reporting", callee):
-        note_backward(run, values, site)
-    elif guesses.named(run, "reporting", callee):
-        note_shown(values, site)
-        for call in sources_of(values):
-            call.is_compared |= guesses.named(run, "comparison", callee)
-    else:
-        note_escaped(values)

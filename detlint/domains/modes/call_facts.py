@@ -27,7 +27,7 @@ from detlint.facts.store import Fact
 from detlint.interp.domain import Domain
 from detlint.interp.instances import unwrapped
 from detlint.interp.run import Run
-from detlint.state.formulas import Assumed, Atom, Formula, atoms, decide, needs_training
+from detlint.state.formulas import Assumed, Atom, Formula, decide, needs_training
 from detlint.state.objects import Frame, Instance
 from detlint.state.sites import Site
 from detlint.state.values import Holder, Mode, Unknown, Value
@@ -204,7 +204,6 @@ class _Describer:
     def _way(self, call: ModelCall, exposure: Exposure) -> Way:
         assumed = exposure.assumed
         on_any_pass = self._trained_when.get((call.site, call.stack), ())
-        options = {atom.label for formula in assumed for atom in atoms(formula)}
         return Way(
             layer_facts(self._run, exposure.layer),
             self._mode(exposure.mode, call),
@@ -213,7 +212,6 @@ class _Describer:
             is_trained=any(_compatible(path, assumed) for path in call.trained_when),
             is_ever_trained=any(_compatible(path, assumed) for path in on_any_pass),
             needs_training_flag=needs_training(assumed),
-            is_optional=guesses.named(self._run, "mode-option", *options),
             needs_eval_flag=call.is_nested
             and any(
                 isinstance(f, Atom) and f.about_training and not on for f, on in assumed.items()

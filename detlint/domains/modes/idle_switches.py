@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from detlint.domains.common import guesses
 from detlint.domains.common.journal import ModeLayer
-from detlint.domains.common.surroundings import walk
-from detlint.domains.modes import layers, purposes, safe_switches, switching
+from detlint.domains.modes import layers, safe_switches, switching
 from detlint.domains.modes.call_facts import layer_facts, span_of
 from detlint.domains.modes.records import IdleSwitch, records, spelling_at
 from detlint.facts.modes import FlagAssigned, SwitchNamed
@@ -59,8 +57,6 @@ class IdleSwitches(Domain):
         run, site, model = self.run, switch.site, switch.model
         frame, flag = switch.stack[-1], constant(switch.assigned)
         inside = [o for o in switch.layers if o.module is not model or isinstance(model, Unknown)]
-        code = purposes.code_around(frame, site) if frame.function else []
-        methods = filter(None, map(purposes.method_called, walk(code)))
         libraries = {dotted.partition(".")[0] for dotted in site.file.index.imports}
         return FlagAssigned(
             site.span,
@@ -70,7 +66,9 @@ class IdleSwitches(Domain):
             tuple(layer_facts(run, layer) for layer in inside),
             is_in_constructor=frame.short_name == "__init__",
             is_also_switched=isinstance(flag, bool) and self._is_also_switched(switch, flag),
-            switches_parts=guesses.named(run, "switch", *methods),
+            is_among_calls=any(
+                call.span.function == site.span.function for *_, call in self._calls
+            ),
             is_foreign=not model.is_module and "torch" not in libraries,
         )
 

@@ -28,7 +28,6 @@ from detlint.state.values import (
     ITEMS,
     NONE,
     OWNER,
-    UNKNOWN_MODE,
     Arguments,
     Const,
     Holder,
@@ -116,8 +115,6 @@ class ModelCalls(Domain):
         is_fed = not all(isinstance(value, Const) for value in arguments.values())
         if receiver.is_of_unknown_class and is_fed and name not in receiver.cells:
             return self._call_own_method(receiver, name, arguments, site)
-        if guesses.named(run, "switch", name):
-            switching.force(run, receiver, UNKNOWN_MODE)
         return None
 
     def _call_own_method(

@@ -109,15 +109,8 @@ class Modes(Domain):
 
 
 def _has_a_models_name(run: Run, value: Unknown) -> bool:
-    if value.label and guesses.named(run, "model", value.label):
-        return not guesses.named(run, "not-a-model", value.label)
-    # As in `build_model`, but not in `get_model_name`.
-    maker = value.returned_by.rpartition(".")[2]
-    return (
-        bool(maker)
-        and guesses.named(run, "model-maker", maker)
-        and guesses.named(run, "model", maker.rpartition("_")[2])
-    )
+    is_named = bool(value.label) and guesses.named(run, "model", value.label)
+    return is_named and not guesses.named(run, "not-a-model", value.label)
 
 
 def may_be_model(run: Run, value: Value) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from detlint.catalog.schema import Op, Result, Role
-from detlint.domains.common import conditions, guesses
+from detlint.domains.common import conditions
 from detlint.domains.common.journal import journal
 from detlint.facts.ops import Allocated, Keeper
 from detlint.facts.store import Fact
@@ -20,6 +20,7 @@ from detlint.state.objects import Class, Function, Instance
 from detlint.state.sites import Site
 from detlint.state.traces import Allocation
 from detlint.state.values import Arguments, External, Holder, Unknown, Value, constant, contents
+from detlint.syntax.outline import Chunk
 
 
 class Memory(Domain):
@@ -77,17 +78,15 @@ def _keeper_of(run: Run, allocation: Allocation) -> Keeper | None:
     if not run.entry.name.endswith(".__init__"):
         return None
     cls = subject.cls
-    return Keeper(cls.name, allocation.attribute, cls.has_unknown_base, _initializes(run, cls))
+    return Keeper(cls.name, allocation.attribute, cls.has_unknown_base, _initializes(cls))
 
 
-def _initializes(run: Run, cls: Class) -> bool:
-    for method in definitions.method_chunks(cls):
-        if method.name == "__init__":
-            if any(word.endswith("_(") and not word.endswith("__(") for word in method.words):
-                return True
-        elif guesses.named(run, "initialization", method.name):
-            return True
-    return False
+def _initializes(cls: Class) -> bool:
+    return any(map(_writes_in_place, definitions.method_chunks(cls)))
+
+
+def _writes_in_place(method: Chunk) -> bool:
+    return any(word.endswith("_(") and not word.endswith("__(") for word in method.words)
 
 
 def _allocations(values: list[Value]) -> list[Allocation]:
@@ -145,9 +144,7 @@ def _run_methods_that_use_it(run: Run, instance: Instance) -> None:
             for a in journal(run).allocations
             if a.holder is instance and not a.is_filled
         ]
-        is_relevant = any(map(chunk.mentions, unfilled)) or guesses.named(
-            run, "initialization", chunk.name
-        )
+        is_relevant = any(map(chunk.mentions, unfilled)) or _writes_in_place(chunk)
         if unfilled and is_relevant and chunk.name != "__init__":
             method = definitions.find_member(run, instance.cls, chunk.name)
             if isinstance(method, Function) and not method.kind.endswith("method"):

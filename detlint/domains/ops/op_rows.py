@@ -89,19 +89,13 @@ def _prepares(run: Run, use: OpUse) -> bool:
         return is_loose and guesses.named(run, "without-gradients", use.site.file.path)
     if is_detached(stack[-1], use.site):
         return True
-    if guesses.named(run, "ground-truth", use.input_name):
-        return True
     if any(frame.is_forward for frame in stack):
         return False
     if any(frame.short_name == "__init__" for frame in stack) or run.domain(Ops).only_predicts():
         return True
-    function = stack[-1].function
-    parameters = function.node.parameters if function and function.node else ()
     files = [] if any(frame.module for frame in stack) else [use.site.file.path]
-    return (
-        guesses.within(run, "without-gradients", stack)
-        or guesses.named(run, "without-gradients", *files)
-        or guesses.named(run, "stored-weights", *(parameter.name for parameter in parameters))
+    return guesses.within(run, "without-gradients", stack) or guesses.named(
+        run, "without-gradients", *files
     )
 
 
@@ -175,7 +169,6 @@ def judge(
             spelling=call.name,
             site=call.site,
             stack=stack,
-            input_name=getattr(bound.get("input"), "origin", ""),
             applies=applies,
             applies_by_default=conditions.may_hold(run, when, bound, call.name),
             varies=varies,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from detlint.catalog.schema import Result
-from detlint.domains.common import conditions, guesses
+from detlint.domains.common import conditions
 from detlint.domains.common.journal import journal
 from detlint.domains.common.traits import (
     device_of,
@@ -137,9 +137,7 @@ def _result_dtype(run: Run, entry: Result, call: LibraryCall) -> str | None:
 
 def _names_a_device(run: Run, value: Value) -> bool:
     return all(
-        isinstance(leaf, Const)
-        or guesses.named(run, "device", getattr(leaf, "label", ""))
-        or (getattr(leaf, "kind", None) == "plain" and device_of(leaf))
+        isinstance(leaf, Const) or (getattr(leaf, "kind", None) == "plain" and device_of(leaf))
         for leaf in leaves(value)
     )
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from detlint.catalog.schema_randomness import Elements, OrderUse
-from detlint.domains.common import guesses
 from detlint.domains.common.tags import Tags, as_library_call
 from detlint.facts.order import Holds
 from detlint.interp.domain import Domain, only_for
@@ -72,19 +71,13 @@ class SetElements(Domain):
         self._known.put(result, "text")
 
     def held_in(self, values: list[Value]) -> Holds:
-        """What the values are made of. Declared names count only where nothing else shows it."""
+        """What the values are made of."""
         keyed = [leaf for value in values for leaf in leaves(value)]
         parts = contents([part for one in keyed for part in _iterated(one)])
         shown = {self._shown_by(part) for part in parts}
         if "text" in shown:
             return "text"
-        if "numbers" in shown:
-            return "numbers"
-        names = [one.origin for part in parts for one in _wholes(part)]
-        is_text = guesses.named(self.run, "text", *names)
-        if is_text == guesses.named(self.run, "numbers", *names):
-            return "unknown"
-        return "text" if is_text else "numbers"
+        return "numbers" if "numbers" in shown else "unknown"
 
     def _shown_by(self, value: Value) -> Holds:
         if isinstance(value, Const) and value.value is not None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from detlint.catalog.schema_randomness import OrderUse
-from detlint.domains.common import guesses
 from detlint.domains.common.bindings import spelling
 from detlint.domains.common.surroundings import walk
 from detlint.facts.order import Decides
@@ -95,6 +94,6 @@ def _gone_through(node: ir.Node) -> ir.Expr | None:
 def _is_a_data_set(run: Run, cls: Class) -> bool:
     if definitions.find_member(run, cls, "__getitem__") is None:
         return False
-    # A container of the project's own, with no base, is a data set only if it is named so.
     has_base = cls.has_unknown_base or any(base != "builtins.object" for base in cls.library_bases)
-    return has_base or guesses.named(run, "data-set", *(one.name for one in cls.order))
+    # A loader asks for the length too.
+    return has_base or definitions.find_member(run, cls, "__len__") is not None

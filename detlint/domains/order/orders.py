@@ -11,6 +11,7 @@ from detlint.catalog import Catalog
 from detlint.catalog.schema_randomness import OrderUse, Sink, Unordered
 from detlint.domains.common import conditions, guesses, import_time
 from detlint.domains.common.destinations import Destinations
+from detlint.domains.common.journal import journal
 from detlint.domains.common.tags import Tags, as_library_call, callee_of
 from detlint.domains.order import kept, numbering
 from detlint.domains.order.elements import SetElements, has_fixed_hashes
@@ -364,7 +365,9 @@ class Orders(Domain):
             is_fixed_by_launcher=order.kind == "set" and has_fixed_hashes(run),
             is_in_tests=in_test_location(site.file.path),
             is_in_side_work=guesses.within(run, "incidental", order.stack),
-            is_for_prediction=guesses.named(run, "predicting", site.file.module_name),
+            is_for_prediction=run.entry.is_program
+            and bool(journal(run).model_calls)
+            and not journal(run).ran_a_model_with_gradients,
         )
 
 

@@ -147,7 +147,7 @@ class SwitchMisuse(Domain):
         asked = {one.rpartition(".")[2] for one in (name, meant if removed_in else name)}
         is_harmless = any(atom.label in asked for key in run.assumed for atom in atoms(key))
         is_harmless |= assigned is not None and self._is_beside_the_point(meant, assigned)
-        is_harmless |= removed_in is not None and self._tests_the_release(site)
+        is_harmless |= removed_in is not None and self._may_test_the_release(site)
         misuse = self._misuse(Mistake.UNKNOWN_NAME, site, meant)._replace(
             subject=name,
             is_assignment=assigned is not None,
@@ -156,13 +156,11 @@ class SwitchMisuse(Domain):
         )
         self._add(site, misuse)
 
-    def _tests_the_release(self, site: Site) -> bool:
+    def _may_test_the_release(self, site: Site) -> bool:
         around = statements_around(self.run.frame, site)
-        tests = [test for one in around if isinstance(one, ir.If) for test in one.tests]
-        names = [node.name for node in walk(tests) if isinstance(node, ir.Attribute)]
-        names += [atom.label for key in self.run.assumed for atom in atoms(key)]
-        is_tried = any(isinstance(one, ir.Try) and one.handlers for one in around)
-        return is_tried or guesses.named(self.run, "release-check", *names)
+        return any(isinstance(one, ir.Try) and one.handlers for one in around) or bool(
+            self.run.assumed
+        )
 
     def _takes(self, name: str, given: Arguments, is_call: bool) -> bool:
         """Whether a switch accepts these arguments, or this assigned value."""
