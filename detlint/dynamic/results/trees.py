@@ -45,6 +45,8 @@ class _Walk:
                 else:
                     yield (*path, key), f"only run {1 if key in one else 2} has this key"
         elif isinstance(one, list | tuple) and isinstance(other, list | tuple):
+            if path and path[-1] in self._noise.unordered_keys:
+                one, other = sorted(one, key=repr), sorted(other, key=repr)
             for index, pair in enumerate(zip(one, other, strict=False)):
                 yield from self.differences(pair[0], pair[1], (*path, index))
             if len(one) != len(other):

@@ -255,7 +255,7 @@ MAIN = """
     def probes():
         out = «probe|dropping()(rows())»
         results.append((out.flatten(1).shape, len(out), torch.zeros_like(out).tolist()))
-        assert torch.isfinite(out).all()
+        assert torch.isfinite(out).all() and out.detach().numpy().shape == (6, 8)
         keep(rows().type_as(out))
         «certain|normalising()(rows())»
 

@@ -187,6 +187,9 @@ def test_json():
 
     assert told(log(1, 2.5), log(1, 2.7), "a.json") is None
     assert told(log(1, 2.5), log(1.5, 2.7), "a.json").startswith("`log[0].loss`: run 1 has `1`")
+    names = '{{"{}": ["{}", "{}"]}}'.format
+    assert told(names("target_modules", *"qv"), names("target_modules", *"vq"), "a.json") is None
+    assert told(names("classes", *"qv"), names("classes", *"vq"), "a.json")
     assert told(log(1, 2), log(2, 2), "a.json", Noise(['"loss"'])) is None
     assert told(f"{{}}\n{log(1, 2)}", f"{{}}\n{log(2, 3)}", "a.jsonl").startswith("line 2, `log[0]")
 
@@ -204,6 +207,7 @@ NO_DIFFERENCE = [
     "Elapsed: 0:00:0{0}.123456",
     "time: {0}.31 loss: 0.5",
     "{{'train_runtime': {0}.5, 'train_samples_per_second': 1{0}.1, 'train_loss': 0.5}}",
+    "{{'eval_loss': '0.7', 'eval_runtime': '0.00{0}', 'eval_samples_per_second': '1.{0}e+04'}}",
     "step 5 | 1,2{0}0 tokens/s | {0}.5 ms/batch",
     " {0}0%|##   | {0}/10 [00:0{0}<00:01, {0}.1it/s]\r100%|#####| 10/10 [00:0{0}<00:00, {0}.2it/s]",
     " {0}0%|##   | {0}/10 [00:0{0}<00:01, {0}.1it/s]epoch 1 loss 0.5",

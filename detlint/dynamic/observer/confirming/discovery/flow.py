@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import dis
+import functools
 import weakref
 from collections.abc import Callable, Iterable
+from types import CodeType, FrameType
 from typing import Any, Protocol
 
 import torch
@@ -28,6 +31,7 @@ class Flow:
     def __init__(self, calls: Calls, facts: dict[str, list[str]]) -> None:
         self._reads = frozenset(facts["reads"])
         self._shape_only = frozenset(facts["shape-only"])
+        self._array_facts = frozenset(facts["array-facts"])
         self._fills = frozenset(facts["fills"])
         self._first_only = frozenset(facts["first-only"])
         self._marked: dict[int, tuple[object, frozenset[Mark]]] = {}
@@ -93,7 +97,8 @@ class Flow:
             for mark in marks:
                 mark.on_meeting(marks)
         if name in self._reads:
-            for mark in marks:
+            is_probe = name == "numpy" and _next_attribute(call.frame) in self._array_facts
+            for mark in () if is_probe else marks:
                 mark.on_read(name, call)
             # An array may come back as a tensor.
             self._add([result] if hasattr(result, "__array_interface__") else [], marks)
@@ -103,3 +108,17 @@ class Flow:
             results = list(tensors_in(call.args[0], depth=1))
             results += [tensor._base for tensor in results if tensor._base is not None]
         self._add(results, marks)
+
+
+def _next_attribute(frame: FrameType) -> str | None:
+    """The attribute that the frame is about to take of its call's result."""
+    return _attribute_after(frame.f_code, frame.f_lasti)
+
+
+@functools.lru_cache(maxsize=256)
+def _attribute_after(code: CodeType, offset: int) -> str | None:
+    for instruction in dis.get_instructions(code):
+        # Python 3.11 may make the call from the instruction before `CALL`.
+        if instruction.offset > offset and instruction.opname != "CALL":
+            return instruction.argval if instruction.opname == "LOAD_ATTR" else None
+    return None
