@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from fnmatch import fnmatchcase
 from glob import escape
 from posixpath import dirname, join, normpath
 
 from detlint.base.errors import UnreadableSourceError
 from detlint.configs.tree import Node
-from detlint.source.context import is_configuration
 
 # In a path, this stands for a part that is unknown.
 GAP = "\0"
 
 
 class Shelf:
-    """`text_of` gives a file's text, and notes that the analysis depends on it."""
+    """`paths` lists the files and `text_of` reads one. Both note that the analysis has asked."""
 
-    def __init__(self, paths: Iterable[str], text_of: Callable[[str], str]) -> None:
-        self.paths = dict.fromkeys(filter(is_configuration, paths))
+    def __init__(self, paths: Callable[[], Collection[str]], text_of: Callable[[str], str]) -> None:
+        self._paths = paths
         self.text_of = text_of
         self._trees: dict[str, Node | UnreadableSourceError] = {}
+
+    @property
+    def paths(self) -> Collection[str]:
+        return self._paths()
 
     def tree(self, path: str) -> Node:
         """Raises RefusedError."""

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import gc
-import json
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 
 from detlint.base.cache import Cache, Row, digest_of
+from detlint.base.errors import UnreadableSourceError
 from detlint.base.finding import Analysis
 from detlint.base.request import Progress
 from detlint.base.serial import decode, encode
 from detlint.catalog import load_catalog
 from detlint.checks.unreadable_file import unreadable
+from detlint.driver.memory import BYTES_AS_TEXT, Memory, Version
 from detlint.driver.planner import Planner
 from detlint.driver.pool import Pool, Task
 from detlint.driver.results import EntryResult, Program, unanalysed
+from detlint.index.atlas import Links
 from detlint.index.entries import Entry
 from detlint.index.environments import environments
 from detlint.index.file_index import FileIndex
-from detlint.index.project import Links
-from detlint.index.registrants import Registrant
 from detlint.index.setting import Setting
 from detlint.index.survey import Survey
 from detlint.index.usage import Usage
@@ -48,11 +50,11 @@ class Pipeline:
         self._digests = digests
         self._context = context
         self._all_digests = {**digests, **context}
-        self._registrants: Mapping[str, list[Registrant]] = {}
+        # Those of the files that had no index yet, to compare this version with another.
+        self._texts: dict[str, str] = {}
         self._include_low = include_low
         self._catalog = load_catalog(setting.extensions)
         self._pool = Pool(setting, jobs, progress) if jobs else _in_process(setting)
-        self._tag = ""
 
     def run(self) -> Analysis:
         was_collecting = gc.isenabled()
@@ -62,12 +64,21 @@ class Pipeline:
                 encoded = self._index_files()
                 indexes = {path: decode(FileIndex, encoded[path]) for path in self._digests}
                 survey = Survey(indexes, self._setting.root.name, self._catalog)
-                self._share(survey, encoded)
+                version = Version(self._all_digests, self._links(survey))
+                self._pool.share((version.digests, encoded, version.links))
+                memory = Memory(self._setting, self._catalog, version)
+                memory.recall(self._cache, indexes, self._texts)
                 usage = Usage(survey, self._setting, self._context)
                 planner = Planner(
-                    survey, usage, self._include_low, self._setting.every_function, self._analyse
+                    survey,
+                    usage,
+                    self._include_low,
+                    self._setting.every_function,
+                    partial(self._analyse, memory),
                 )
                 findings = planner.findings()
+                if self._setting.cache_file:
+                    self.rows.append(memory.row())
         finally:
             if was_collecting:
                 gc.enable()
@@ -78,20 +89,16 @@ class Pipeline:
         self.programs = planner.programs(findings)
         return Analysis(findings, planner.blind_spots())
 
-    def _share(self, survey: Survey, indexes: dict[str, str]) -> None:
-        launched = environments(self._setting, self._context, survey)
-        links = Links(
+    def _links(self, survey: Survey) -> Links:
+        return Links(
+            list(self._digests),
+            list(self._context),
             survey.import_effects(),
             survey.search_paths,
             survey.script_folders,
-            launched,
+            environments(self._setting, self._context, survey),
             survey.registrants(),
         )
-        self._pool.share((self._all_digests, indexes, links))
-        self._registrants = links.registrants
-        # A change of these can matter to any entry. Each knows which registries matter to it.
-        common = [list(self._all_digests), links._replace(registrants={})]
-        self._tag = digest_of(json.dumps([common, self._setting.torch_version]))
 
     def _index_files(self) -> dict[str, str]:
         cached = {
@@ -106,42 +113,38 @@ class Pipeline:
             encoded[path] = text or encode(FileIndex(error=(_CRASHED, 1, 1)))
             if text is not None:
                 self.rows.append(Row(path, "index", self._digests[path], text))
+                self._keep_text(path)
         return encoded
 
-    def _analyse(self, entries: list[Entry]) -> dict[Entry, EntryResult]:
+    def _keep_text(self, path: str) -> None:
+        """A notebook is left out: an edit to one reruns it, and nothing imports it."""
+        if self._setting.cache_file is None or not path.endswith(".py"):
+            return
+        with suppress(UnreadableSourceError):
+            data = self._setting.read(path)
+            if digest_of(data) == self._digests[path]:
+                self._texts[path] = data.decode(BYTES_AS_TEXT)
+                self.rows.append(Row(path, "text", self._digests[path], self._texts[path]))
+
+    def _analyse(self, memory: Memory, entries: list[Entry]) -> dict[Entry, EntryResult]:
         results = {}
         missing: dict[str, list[Entry]] = {}
         for entry in entries:
-            if (result := self._cached(entry)) is not None:
+            if (result := memory.get(entry)) is not None:
                 results[entry] = result
             else:
                 missing.setdefault(entry.path, []).append(entry)
         tasks = [Task("analyse", path, group) for path, group in missing.items()]
-        for entry, text in self._pool.run(tasks, "Analysing"):
-            if text is None:
+        for entry, record in self._pool.run(tasks, "Analysing"):
+            if record is None:
                 self.is_sound = False
                 results[entry] = EntryResult([unanalysed(entry.path, _CRASHED)])
                 continue
-            results[entry] = decode(EntryResult, text)
+            results[entry] = decode(EntryResult, record.result)
             if self.is_sound:
-                value = f"{self._inputs(results[entry])} {text}"
-                self.rows.append(Row(entry.path, json.dumps(entry), self._tag, value))
+                memory.put(entry, record)
         self.rows += self._pool.take_rows()
         return results
-
-    def _inputs(self, result: EntryResult) -> str:
-        files = " ".join(self._all_digests[path] for path in result.files)
-        registrants = [self._registrants.get(name) for name in result.registries]
-        return digest_of(files + json.dumps(registrants) if any(registrants) else files)
-
-    def _cached(self, entry: Entry) -> EntryResult | None:
-        """An earlier result, if none of the files that it looked at has changed."""
-        value = self._cache.get(entry.path, json.dumps(entry), self._tag)
-        if value is None:
-            return None
-        inputs, _, text = value.partition(" ")
-        result = decode(EntryResult, text)
-        return result if self._inputs(result) == inputs else None
 
 
 def _in_process(setting: Setting) -> Pool:

@@ -15,7 +15,7 @@ class InProcess(Pool):
         super().__init__(setting, 1, None)
         self._worker = Worker(setting)
 
-    def run(self, tasks: list[Task], label: str) -> Iterator[tuple[Any, str | None]]:
+    def run(self, tasks: list[Task], label: str) -> Iterator[tuple[Any, Any]]:
         for task in tasks:
             project, self._project = self._project, None
             answers, rows = self._worker.answer(task.action, task.items, project)

@@ -45,8 +45,9 @@ def analyse_entry(project: Project, entry: Entry) -> EntryResult:
     about = EntryFacts(entry.is_program, is_in_tests, project.torch_version, run.was_cut_short)
     facts = Facts(about, learnt)
     observations = list(_observe(project, facts))
-    for path in sorted(project.used):
+    for path in sorted(project.reads.files):
         if (error := project.file(path).error) is not None:
+            project.reads.files[path].is_exact = True
             observations.append(unanalysed(path, error.reason, error.line, error.column))
     return EntryResult(
         observations,

@@ -116,7 +116,7 @@ class Pool:
         rows, self._rows = self._rows, []
         return rows
 
-    def run(self, tasks: list[Task], label: str) -> Iterator[tuple[Any, str | None]]:
+    def run(self, tasks: list[Task], label: str) -> Iterator[tuple[Any, Any]]:
         """Each item with its answer, in any order. None answers one that kills workers."""
         if not tasks:
             return
@@ -152,7 +152,7 @@ class Pool:
             # It has died, which shows when its answer is read.
             return
 
-    def _collect(self, worker: _Worker, waiting: deque[Task]) -> list[tuple[Any, str | None]]:
+    def _collect(self, worker: _Worker, waiting: deque[Task]) -> list[tuple[Any, Any]]:
         task, worker.task = worker.task, None
         assert task is not None
         try:

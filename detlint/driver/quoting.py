@@ -10,6 +10,7 @@ from detlint.checks.blind_spots import Lapse
 from detlint.checks.check import Fault
 from detlint.facts.spans import Span
 from detlint.index.project import Project
+from detlint.syntax.masking import mask
 
 # As `Span.__format__` writes it.
 _QUOTATION = re.compile(r"\0([^\0]+)\0(\d+)\0(\d+)\0(\w*)\0")
@@ -49,13 +50,17 @@ def _filled(project: Project, text: str) -> str:
 
 
 def place_of(project: Project, span: Span) -> Place:
-    return project.file(span.path).text.place(span.start, span.end)
+    return project.file(span.path).place(span.start, span.end)
 
 
 def _code_for(project: Project, quotation: re.Match[str]) -> str:
     path, start, end, form = quotation.groups()
-    code = project.file(path).text.code[int(start) : int(end)]
+    file = project.file(path)
+    code = file.excerpt(int(start), int(end))
     if form == "whole":
-        return code
+        return file.whole_text[int(start) : int(end)] if "\n" in code else code
+    if "#" in code:
+        # Masking turns comments into spaces.
+        code = "".join(c if c == " " else one for one, c in zip(code, mask(code)[0], strict=True))
     code = " ".join(code.split())
     return code if len(code) <= _LONGEST else code[: _LONGEST - 3] + "..."

@@ -62,9 +62,6 @@ class EntryResult:
     observations: list[Observation] = field(default_factory=list)
     reached: dict[str, int] = field(default_factory=dict)
     blind_spots: list[BlindSpot] = field(default_factory=list)
-    # The files that it depends on, and the registries whose registrants it asked for.
-    files: list[str] = field(default_factory=list)
-    registries: list[str] = field(default_factory=list)
     # It leaves a caller's model in another mode, so its callers are worth a look.
     switches_given_model: bool = False
     # For a method: its siblings start from the mode that it leaves, or can undo what it needs.

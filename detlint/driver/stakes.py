@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 
 from detlint.base.finding import Confidence
+from detlint.checks.check import Hinge
 from detlint.driver.results import Observation
 from detlint.driver.roots import Root
 from detlint.index.survey import Survey, Unit
@@ -20,7 +21,8 @@ class Stakes:
         standing, finding, usage = observation.standing, observation.finding, self._usage
         if standing.needs_a_seed and self._is_never_seeded(root):
             return "low"
-        if root.unit is not None and usage.is_in_unused_class(root.unit):
+        # The mode is for a class's users to set, so without one there is no evidence.
+        if observation.hinge is Hinge.MODE and root.unit and usage.is_in_unused_class(root.unit):
             return "low"
         if not standing.needs_training or not usage.scripts:
             return finding.confidence

@@ -16,6 +16,7 @@ from detlint.base.errors import UnreadableSourceError
 from detlint.base.serial import encode
 from detlint.catalog import load_catalog
 from detlint.driver.judging import analyse_entry
+from detlint.driver.memory import Record
 from detlint.driver.results import EntryResult, unanalysed
 from detlint.index.entries import Entry
 from detlint.index.file_index import FileIndex
@@ -61,7 +62,7 @@ class Worker:
         self._triggers = _triggers_for(load_catalog(setting.extensions))
         self._project: Project | None = None
 
-    def answer(self, action: str, items: list[Any], shared: Any) -> tuple[list[str], list[Row]]:
+    def answer(self, action: str, items: list[Any], shared: Any) -> tuple[list[Any], list[Row]]:
         """An answer for each item, and the cache rows that were made on the way."""
         if shared is not None:
             self._project = Project(self._setting, self._triggers, *shared)
@@ -69,9 +70,9 @@ class Worker:
             return [encode(_index(self._setting, path, self._triggers)) for path in items], []
         project = self._project
         assert project is not None
-        answers = [encode(_analyse(project, entry)) for entry in items]
-        rows, project.new_rows = project.new_rows, []
-        if project.loaded_characters > _MOST_LOADED_CHARACTERS:
+        answers = [_analyse(project, entry) for entry in items]
+        rows, project.store.new_rows = project.store.new_rows, []
+        if project.store.loaded_characters > _MOST_LOADED_CHARACTERS:
             project.forget_summaries()
             gc.collect()
         return answers, rows
@@ -86,8 +87,8 @@ def _index(setting: Setting, path: str, triggers: Triggers) -> FileIndex:
         return FileIndex(error=(_internal_error(error), 1, 1))
 
 
-def _analyse(project: Project, entry: Entry) -> EntryResult:
-    project.used, project.used_registries = {entry.path}, set()
+def _analyse(project: Project, entry: Entry) -> Record:
+    project.begin_entry()
     try:
         result = analyse_entry(project, entry)
     except BaseException as error:
@@ -95,10 +96,11 @@ def _analyse(project: Project, entry: Entry) -> EntryResult:
             error.reason if isinstance(error, UnreadableSourceError) else _internal_error(error)
         )
         result = EntryResult([unanalysed(entry.path, reason)])
-    result.files, result.registries = sorted(project.used), sorted(project.used_registries)
+        for reads in project.reads.files.values():
+            reads.is_exact = True
     if gc.get_count()[0] > _OBJECTS_BETWEEN_COLLECTIONS:
         gc.collect(0)
-    return result
+    return Record(encode(result), encode(project.reads.files), encode(project.reads.questions))
 
 
 def _internal_error(error: BaseException) -> str:

@@ -38,7 +38,7 @@ def run_entry(run: Run) -> None:
 
 
 def _run_top_level(run: Run, scope: Frame) -> None:
-    chunks = scope.members
+    chunks = scope.file.index.chunks
     if run.entry.is_program:
         # A program runs in order, so none of its names is defined on first use.
         scope.members = []
@@ -63,10 +63,10 @@ def _run_imports(run: Run) -> None:
     folders = [dirname(run.entry.path)]
     while folders[0]:
         folders.insert(0, dirname(folders[0]))
-    if run.project.links.import_effects:
+    if run.project.atlas.has_import_effects():
         for folder in folders:
             for stem in (join(folder, "conftest"), folder):
-                path = run.project.layout.files.get(stem)
+                path = run.project.atlas.path_of(stem)
                 if path and (stem == folder or run.is_test):
                     names.run_import_effects(run, path)
     names.run_import_effects(run, run.entry.path)

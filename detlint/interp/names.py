@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 
 from detlint.index.layout import dotted_name
-from detlint.index.project import SourceFile
+from detlint.index.source_file import SourceFile
 from detlint.interp import containers
 from detlint.interp.primitives import library_attribute, unparsed_function
 from detlint.interp.run import Run
@@ -29,7 +29,7 @@ from detlint.syntax.outline import Chunk
 
 def module_scope(run: Run, file: SourceFile) -> Frame:
     if file.path not in run.modules:
-        frame = run.modules[file.path] = Frame(file, "", None, members=file.chunks)
+        frame = run.modules[file.path] = Frame(file, "", None, members=file.top_level)
         is_main = run.entry.is_program and run.entry.path == file.path
         frame.cells["__name__"] = Const("__main__" if is_main else file.stem.replace("/", "."))
     return run.modules[file.path]
@@ -68,7 +68,7 @@ def look_up(run: Run, frame: Frame, name: str) -> Value:
 
 def _comes_by_star(file: SourceFile, name: str) -> bool:
     """Whether a name without a value is one that another module declares, not a variable."""
-    return bool(file.binders(file.chunks, "*")) and not file.binders(file.chunks, name)
+    return bool(file.binders(file.top_level, "*")) and not file.binders(file.top_level, name)
 
 
 def member(run: Run, scope: Frame, name: str) -> Value | None:
@@ -133,7 +133,7 @@ def _imports_in(block: list[ir.Stmt]) -> list[ir.Import]:
 def _finish_variable(run: Run, scope: Frame, name: str, binders: list[Chunk]) -> None:
     """Accounts for the code that changes a variable after the statements that bind it."""
     values = list(leaves(scope.cells[name]))
-    others = [c for c in scope.members if c not in binders and c.mentions(name)]
+    others = [chunk for chunk in mentioning(scope, name) if chunk not in binders]
     for value in values:
         if isinstance(value, Collection) and (others or not value.items.values):
             containers.forget_size(run, value)
@@ -144,6 +144,13 @@ def _finish_variable(run: Run, scope: Frame, name: str, binders: list[Chunk]) ->
                     _run_quietly(run, scope, chunk)
     if any("global" in chunk.words for chunk in others):
         scope.cells[name] = Unknown()
+
+
+def mentioning(scope: Frame, name: str) -> list[Chunk]:
+    """The chunks that mention a name, among those of a module or class that run on demand."""
+    if scope.members is scope.file.top_level:
+        return list(scope.file.mentioning(name))
+    return [chunk for chunk in scope.members if chunk.mentions(name)]
 
 
 def _run_quietly(run: Run, scope: Frame, chunk: Chunk) -> None:
@@ -166,7 +173,7 @@ def run_chunk(run: Run, scope: Frame, chunk: Chunk) -> None:
 def run_import(run: Run, node: ir.Import) -> None:
     file = run.frame.file
     if run.entry.is_program:
-        for path in run.project.layout.files_imported(
+        for path in run.project.atlas.files_imported(
             file.path, dotted_name(node.module, node.name)
         ):
             run_import_effects(run, path)
@@ -178,21 +185,20 @@ def run_import(run: Run, node: ir.Import) -> None:
 
 def run_import_effects(run: Run, path: str) -> None:
     """Runs what importing a file does to switches and seeds, once."""
-    for acting in run.project.links.import_effects.get(path, ()):
+    for acting in run.project.atlas.import_effects(path):
         if acting in run.imported:
             continue
         run.imported.add(acting)
         file = run.project.file(acting)
-        for chunk in file.chunks:
-            if chunk.start in file.index.effects:
-                start = run.here()
-                run_chunk(run, module_scope(run, file), chunk)
-                if not run.live:
-                    run.resume(start)
+        for chunk in file.effects:
+            start = run.here()
+            run_chunk(run, module_scope(run, file), chunk)
+            if not run.live:
+                run.resume(start)
 
 
 def _module(run: Run, file: SourceFile, dotted: str) -> Value:
-    stem = run.project.layout.resolve(file.path, dotted)
+    stem = run.project.atlas.resolve(file.path, dotted)
     if stem is not None:
         return Package(stem)
     return Unknown() if dotted.startswith(".") else External(run.catalog.canonical(dotted))
@@ -224,7 +230,7 @@ def package_member(
     run: Run, package: Package, name: str, importer: SourceFile | None = None
 ) -> Value | None:
     file = run.project.module_file(package.stem)
-    submodule = run.project.layout.submodule(package.stem, name)
+    submodule = run.project.atlas.submodule(package.stem, name)
     # `from . import x` in a package's own `__init__.py` can only mean the submodule.
     if file is not None and not (file is importer and submodule):
         value = member(run, module_scope(run, file), name)

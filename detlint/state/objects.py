@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from detlint.index.project import SourceFile
+from detlint.index.source_file import SourceFile
 from detlint.state.history import Cells, Step
 from detlint.state.sites import Site
 from detlint.state.values import NONE, TRUE, Arguments, Holder, Scoped, Value

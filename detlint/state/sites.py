@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from detlint.facts.spans import Span
-from detlint.index.project import SourceFile
+from detlint.index.source_file import SourceFile
 from detlint.syntax import ir
 
 
@@ -18,9 +18,8 @@ class Site(NamedTuple):
     scope: str = ""
 
     @property
-    def lines(self) -> tuple[int, int]:
-        """The numbers of its first and last line."""
-        return self.file.lines_of(self.start, self.end)
+    def line(self) -> int:
+        return self.file.line_of(self.start)
 
     @property
     def span(self) -> Span:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from detlint.configs.sections import Section
-from detlint.index.project import SourceFile
+from detlint.index.source_file import SourceFile
 from detlint.state.formulas import Assumed, Formula, Truth, decide, extended
 from detlint.state.history import Cells
 from detlint.state.sites import Site

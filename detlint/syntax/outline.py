@@ -25,6 +25,7 @@ _DEFINITION = re.compile(_HEADER)
 _DECORATED_DEFINITION = re.compile(rf"\n[ \t]*{_HEADER}")
 _IMPORT = re.compile(r"(?:import|from)\b")
 _BLOCK_START = re.compile(r":\s*\n([ \t]+)(?=\S)")
+_LONGEST_DATA = 20_000
 
 
 @dataclass(eq=False)
@@ -48,6 +49,12 @@ class Chunk:
     @cached_property
     def words(self) -> frozenset[str]:
         return frozenset(self.spelt.split())
+
+    @property
+    def is_table(self) -> bool:
+        """A long statement that calls nothing is data, and is not worth parsing."""
+        is_long = self.end - self.start > _LONGEST_DATA
+        return self.kind == "code" and is_long and "(" not in self.spelt
 
     def add_words(self, words: set[str]) -> None:
         self.spelt = " ".join([self.spelt, *sorted(words - self.words)])

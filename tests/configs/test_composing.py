@@ -41,7 +41,7 @@ def hydras(files, *overrides, name="main", version_base="1.3"):
 
 def shelf_of(files):
     texts = {f"conf/{stem}.yaml": text for stem, text in files.items()}
-    return Shelf(texts, texts.__getitem__)
+    return Shelf(texts.keys, texts.__getitem__)
 
 
 def plain(root, keys=()):

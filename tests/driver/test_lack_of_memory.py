@@ -29,9 +29,9 @@ def be_killed(*arguments):
     [
         ("detlint.driver.worker.index_file", run_out),
         ("detlint.driver.worker.index_file", be_killed),
-        ("detlint.index.project.lower_chunk", run_out),
-        ("detlint.index.project.lower_chunk", run_out_in_a_library),
-        ("detlint.index.project.lower_chunk", be_killed),
+        ("detlint.index.source_file.lower_chunk", run_out),
+        ("detlint.index.source_file.lower_chunk", run_out_in_a_library),
+        ("detlint.index.source_file.lower_chunk", be_killed),
     ],
 )
 def test_the_next_run_starts_afresh(project, monkeypatch, place, fault):

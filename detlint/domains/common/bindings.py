@@ -6,7 +6,8 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from detlint.domains.common.surroundings import parts_of, walk
-from detlint.index.project import SourceFile
+from detlint.index.reads import ALL_CODE
+from detlint.index.source_file import SourceFile
 from detlint.interp.run import Run
 from detlint.state.objects import Frame
 from detlint.syntax import ir
@@ -35,7 +36,7 @@ def spelling(node: ir.Expr) -> str | None:
 
 def code_of(file: SourceFile, mentioning: str | None = None) -> list[ir.Stmt]:
     """A file's summaries, with methods apart from their classes; those with a name, if given."""
-    chunks = (chunk for _, chunk in file.index.units())
+    chunks = file.chunks_with(mentioning or ALL_CODE)
     wanted = (chunk for chunk in chunks if mentioning is None or chunk.mentions(mentioning))
     return [statement for chunk in wanted for statement in file.summary(chunk)]
 
@@ -90,8 +91,8 @@ def binders_of(frame: Frame, name: str) -> list[ir.Node]:
 
 
 def _module_binders(file: SourceFile, name: str) -> list[ir.Node]:
-    code = [file.summary(chunk) for chunk in file.binders(file.chunks, name)]
-    code += [file.summary(c) for c in file.chunks if c.kind == "code" and c.mentions(name)]
+    code = [file.summary(chunk) for chunk in file.binders(file.top_level, name)]
+    code += [file.summary(c) for c in file.mentioning(name) if c.kind == "code"]
     found = {id(node): node for bound, node in binders_in(code) if bound == name}
     return [*found.values(), *_declarations(code_of(file, "global"), name, "global")]
 
@@ -108,11 +109,11 @@ def is_builtin(run: Run, frame: Frame, name: str) -> bool:
 def _may_come_by_star(run: Run, file: SourceFile, name: str, seen: set[str]) -> bool:
     """The standard library and the catalog's are taken not to export the name of a builtin."""
     seen.add(file.path)
-    code = [file.summary(chunk) for chunk in file.binders(file.chunks, "*")]
+    code = [file.summary(chunk) for chunk in file.binders(file.top_level, "*")]
     for bound, node in binders_in(code):
         if bound != "*" or not isinstance(node, ir.Import):
             continue
-        stem = run.project.layout.resolve(file.path, node.module)
+        stem = run.project.atlas.resolve(file.path, node.module)
         source = run.project.module_file(stem) if stem is not None else None
         if source is None:
             library = node.module.partition(".")[0]

@@ -6,11 +6,12 @@ they are first needed. Python did so on import, which is mostly before any seed.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from detlint.index.layout import dotted_name
-from detlint.index.project import SourceFile
+from detlint.index.source_file import SourceFile
 from detlint.interp.run import Run
 from detlint.state.objects import Frame
 from detlint.state.sites import Site
@@ -44,8 +45,7 @@ def _is_outside_functions(frame: Frame | None) -> bool:
 def now(run: Run) -> Moment:
     """The top-level statement that is running, in the file that was imported last."""
     frame = next(one for one in reversed(run.stack) if one.parent is None)
-    last = frame.file.chunks[-1].end if frame.file.chunks else 0
-    return Moment(frame.file, frame.chunk.start if frame.chunk else last)
+    return Moment(frame.file, frame.chunk.start if frame.chunk else sys.maxsize)
 
 
 def is_before(run: Run, one: Moment, other: Moment) -> bool:
@@ -62,14 +62,18 @@ def is_before(run: Run, one: Moment, other: Moment) -> bool:
 
 
 def _imported(run: Run, file: SourceFile, before: int | None) -> Iterator[str]:
-    for chunk in file.chunks:
+    for chunk in file.mentioning("import"):
         if chunk.kind == "import" and (before is None or chunk.start < before):
             for node in file.summary(chunk):
                 if isinstance(node, ir.Import):
                     dotted = dotted_name(node.module, node.name)
-                    yield from run.project.layout.files_imported(file.path, dotted)
+                    yield from run.project.atlas.files_imported(file.path, dotted)
 
 
 def top_level_calls(file: SourceFile, names: set[str]) -> bool:
     """Whether a file's top-level code, which may not have been run, calls one of some names."""
-    return any(f"{name}(" in file.top_level_words for name in names)
+    return any(
+        chunk.kind == "code" and f"{name}(" in chunk.words
+        for name in names
+        for chunk in file.mentioning(name)
+    )

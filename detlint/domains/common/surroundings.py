@@ -32,7 +32,7 @@ def statements_around(frame: Frame, site: Site) -> list[ir.Stmt]:
     pending: list[object] = []
     if frame.function is not None and frame.function.node is not None:
         pending += frame.function.node.body
-    elif (chunk := _chunk_at(site.file.chunks, site)) is not None:
+    elif (chunk := _chunk_at(site.file.top_level, site)) is not None:
         pending += site.file.summary(chunk)
     found = []
     while pending and frame.file is site.file:

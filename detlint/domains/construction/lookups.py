@@ -11,7 +11,7 @@ from detlint.domains.common.tags import Tags
 from detlint.domains.construction.choices import MOST_OPTIONS, Choices, settled_texts, usual_text
 from detlint.domains.construction.paths import Paths
 from detlint.domains.construction.registries import Registries
-from detlint.index.project import SourceFile
+from detlint.index.source_file import SourceFile
 from detlint.interp import attributes, containers, names
 from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
@@ -140,7 +140,7 @@ def _names_like(run: Run, pattern: str) -> list[str]:
     if GAP not in pattern or not pattern.strip(f"{GAP}."):
         return []
     shape = pattern.replace(GAP, "*").split(".")
-    endings = (stem.split("/")[-len(shape) :] for stem in run.project.layout.files)
+    endings = (stem.split("/")[-len(shape) :] for stem in run.project.atlas.modules())
     fitting = {
         ".".join(parts): None
         for parts in endings
@@ -151,7 +151,7 @@ def _names_like(run: Run, pattern: str) -> list[str]:
 
 def _module_named(run: Run, dotted: str) -> Value | None:
     importers = (run.frame.file.path, run.entry.path)
-    for stem in (run.project.layout.resolve(importer, dotted) for importer in importers):
+    for stem in (run.project.atlas.resolve(importer, dotted) for importer in importers):
         if stem is not None:
             return Package(stem)
     if dotted.startswith("__main__"):
@@ -170,14 +170,16 @@ def _follow(run: Run, value: Value | None, path: list[str], site: Site) -> Value
 
 def _public_names(run: Run, file: SourceFile) -> list[str]:
     """Those that a file defines or takes from the project. Empty if there are too many."""
-    found = [chunk.name for chunk in file.chunks if chunk.name]
-    for dotted in file.index.imports:
-        sources = run.project.layout.files_imported(file.path, dotted)
-        if sources and run.project.layout.resolve(file.path, dotted) is None:
+    found = [chunk.name for chunk in file.index.chunks if chunk.name]
+    for dotted in file.imports:
+        sources = run.project.atlas.files_imported(file.path, dotted)
+        if sources and run.project.atlas.resolve(file.path, dotted) is None:
             name = dotted.rpartition(".")[2]
-            found.append(file.index.renamed.get(name, name))
-        elif sources and file.binders(file.chunks, "*"):
-            found += [chunk.name for chunk in run.project.file(sources[-1]).chunks if chunk.name]
+            found.append(file.renamed.get(name, name))
+        elif sources and file.binders(file.top_level, "*"):
+            found += [
+                chunk.name for chunk in run.project.file(sources[-1]).index.chunks if chunk.name
+            ]
     public = [name for name in dict.fromkeys(found) if not name.startswith("_")]
     return public if len(public) <= _MOST_NAMES else []
 

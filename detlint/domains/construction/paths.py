@@ -18,7 +18,7 @@ from detlint.state.values import Arguments, Const, Unknown, Value, constant, lea
 class Paths(Domain):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self._is_wanted = run.entry.is_program or bool(run.project.shelf.paths)
+        self._is_wanted = run.entry.is_program or run.project.atlas.has_configurations()
         self._patterns: Tags[str] = Tags()
 
     def pattern_of(self, value: Value) -> str:

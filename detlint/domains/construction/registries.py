@@ -90,9 +90,9 @@ class Registries(Domain):
     def registrants_of(self, registry: Value) -> list[Registrant]:
         """For an object of a library's class."""
         if isinstance(registry, External):
-            return self.run.project.registrants(registry.name.rpartition(".")[2])
+            return self.run.project.atlas.registrants(registry.name.rpartition(".")[2])
         scope, name = self._variables.get(registry, (None, ""))
-        return self.run.project.registrants(name) if scope else []
+        return self.run.project.atlas.registrants(name) if scope else []
 
     def define(self, registrant: Registrant) -> Value | None:
         return names.member(self.run, self._scope_of(registrant), registrant.name)
@@ -104,10 +104,13 @@ class Registries(Domain):
         """It goes by its own name, and by those of its file's definitions that mention it."""
         own = scope.cls.name if scope.cls else name
         spellings = {own}
-        for chunk in scope.file.chunks:
-            if chunk.kind != "import" and any(c.mentions(own) for c in chunk.members or [chunk]):
+        users = {chunk for chunk in scope.file.chunks_with(own) if chunk.mentions(own)}
+        for chunk in scope.file.top_level:
+            if chunk.kind != "import" and not users.isdisjoint(chunk.members or [chunk]):
                 spellings.update(chunk.binds)
-        found = (one for name in sorted(spellings) for one in self.run.project.registrants(name))
+        found = (
+            one for name in sorted(spellings) for one in self.run.project.atlas.registrants(name)
+        )
         return _Registry(frozenset(spellings), list(dict.fromkeys(found)))
 
     def _fill(self, registry: _Registry, key: Value) -> bool:
@@ -134,14 +137,14 @@ class Registries(Domain):
 
     def _register(self, registrant: Registrant, spellings: frozenset[str]) -> None:
         run, scope = self.run, self._scope_of(registrant)
-        spellings |= {new for old, new in scope.file.index.renamed.items() if old in spellings}
+        spellings |= {new for old, new in scope.file.renamed.items() if old in spellings}
         if not registrant.name:
             # A program's own statements run in their order, and leave its scope no members.
-            for chunk in scope.members:
-                if chunk.kind == "code" and any(map(chunk.mentions, spellings)):
-                    if "__name__" not in chunk.words:
-                        names.run_chunk(run, scope, chunk)
-                        run.live = True
+            chunks = {chunk for name in spellings for chunk in names.mentioning(scope, name)}
+            for chunk in sorted(chunks, key=lambda one: one.start):
+                if chunk.kind == "code" and "__name__" not in chunk.words:
+                    names.run_chunk(run, scope, chunk)
+                    run.live = True
             return
         value = self.define(registrant)
         if isinstance(value, Class | Function):

@@ -50,7 +50,7 @@ def may_be_restored(run: Run, owner: Holder, name: str) -> bool:
     """It reads the whole project, since a training loop or a callback anywhere may do that."""
     cls = owner.cls if isinstance(owner, Instance) else None
     family = {one.name for one in cls.order} if cls else set()
-    for path in run.project.digests:
+    for path in run.project.atlas.sources():
         file = run.project.file(path)
         related = set(family)
         for qualified, chunk in file.index.units():

@@ -50,7 +50,7 @@ class SeedDoubts(Domain):
             leaf for v in call.arguments.values()[call.has_receiver :][:1] for leaf in leaves(v)
         ]
         if (setting := usual.contradicted(self.run)) is not None:
-            where = (setting.site.span, setting.site.lines[0]) if setting.site else ()
+            where = (setting.site.span, setting.site.line) if setting.site else ()
             if generators:
                 self._doubts.append((generators, DoubtfulSeed(call.site.span, "skipped", *where)))
         elif any(self._may_be_missing(seed, entry.fresh != NEVER) for seed in seeds):

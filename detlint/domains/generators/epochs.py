@@ -188,8 +188,9 @@ class Epochs(Domain):
                 s.file is scope.file and chunk.start <= s.start < chunk.end for s in self._told_at
             )
             for scope in run.modules.values()
-            for _, chunk in scope.file.index.units()
-            if not chunk.words.isdisjoint(words)
+            for word in words
+            for chunk in scope.file.chunks_with(word)
+            if word in chunk.words
         )
 
 

@@ -6,9 +6,10 @@ Options travel under many names, so any code that the program imports may be the
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 
 from detlint.domains.common.surroundings import statements_around, walk
-from detlint.index.project import SourceFile
+from detlint.index.source_file import SourceFile
 from detlint.interp.run import Run
 from detlint.state.objects import Frame
 from detlint.state.sites import Site
@@ -50,7 +51,7 @@ class Readers:
             for file in self._files()
             for _, chunk in file.index.units()
             for name in _LOADERS
-            if chunk.kind != "import" or name in file.index.renamed
+            if chunk.kind != "import" or name in file.renamed
         )
 
     def _read_through_holder(self, frame: Frame) -> bool:
@@ -72,15 +73,15 @@ class Readers:
     def _files(self) -> Iterator[SourceFile]:
         project, entry = self._run.project, self._run.entry.path
         found, pending = {entry}, [entry]
-        if self._declaration.file.path != entry and len(project.layout.files) <= _MOST_FILES:
+        if self._declaration.file.path != entry and len(project.atlas.modules()) <= _MOST_FILES:
             # Other programs may share the parser, and then the option is there for them.
-            pending += sorted(set(project.layout.files.values()) - found)
+            pending += sorted(set(project.atlas.modules().values()) - found)
             found.update(pending)
         for path in pending:
             if (file := project.file(path)).index.error is None:
                 yield file
-                imported = project.layout.imported_by(path, file.index.imports)
-                new = [other for other in imported if other not in found]
+                imported = (project.atlas.files_imported(path, one) for one in file.imports)
+                new = [one for one in dict.fromkeys(chain(*imported)) if one not in found]
                 found.update(new)
                 pending += new
 

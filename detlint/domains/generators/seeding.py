@@ -212,7 +212,7 @@ class Generators(Domain):
         return Seeding(
             seed.generators,
             seed.site.span,
-            seed.site.lines[0],
+            _line_in_notebook(self.run, seed.site),
             seed.stands_for,
             seed.is_in_loop,
             seed.follows_training,
@@ -237,7 +237,7 @@ class Generators(Domain):
             draw.subject,
             draw.callee,
             site.span,
-            site.lines[0],
+            _line_in_notebook(run, site),
             stack=tuple((frame.file.path, frame.name) for frame in draw.stack),
             way_in=calls[-1].span if calls else None,
             is_conditional=bool(draw.conditions),
@@ -417,3 +417,8 @@ def seedings_of(run: Run) -> list[tuple[str, Site]]:
     """Each generator that is given a repeatable seed, with the place, in execution order."""
     seedings = run.domain(Generators).seedings
     return list(dict.fromkeys((name, one.site) for one in seedings for name in one.generators))
+
+
+def _line_in_notebook(run: Run, site: Site) -> int:
+    """0 elsewhere, so that the result for a script does not depend on its blank lines."""
+    return site.line if run.entry.path.endswith(".ipynb") else 0

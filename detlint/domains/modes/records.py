@@ -121,4 +121,4 @@ def spelling_at(site: Site, node: ir.Expr) -> Site | None:
     if bindings.spelling(node) is None:
         return None
     found = site.at(node)
-    return found if len(set(found.lines)) == 1 else None
+    return None if "\n" in found.file.excerpt(found.start, found.end) else found

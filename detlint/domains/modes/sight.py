@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from detlint.domains.common import bindings
 from detlint.domains.common.surroundings import parts_of, walk
 from detlint.domains.modes import switching
-from detlint.index.project import SourceFile
+from detlint.index.source_file import SourceFile
 from detlint.interp import definitions
 from detlint.interp.run import Run
 from detlint.source.clean import is_notebook

@@ -122,8 +122,7 @@ class Environment(Domain):
     def starting(self) -> None:
         """What a launcher sets is in time for every library, and for the interpreter too."""
         run, entry = self.run, self.run.entry
-        launched = run.project.links.environments
-        for one in launched.get(entry.path if entry.is_program else EVERY_PROGRAM, ()):
+        for one in run.project.atlas.environment(entry.path if entry.is_program else EVERY_PROGRAM):
             variable = variables_in(run.catalog)[one.name]
             site = Site(run.project.file(one.path), one.start, one.end)
             self._texts[one.name] = Const(one.text)

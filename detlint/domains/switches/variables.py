@@ -12,7 +12,7 @@ from detlint.domains.switches.changes import SwitchChanges
 from detlint.domains.switches.environment import Assignment, Environment
 from detlint.facts.store import Fact
 from detlint.facts.switches import TORCH_MODE, WORKSPACE, VariableNeeded, VariableRead, VariableSet
-from detlint.index.project import SourceFile
+from detlint.index.source_file import SourceFile
 from detlint.interp.domain import Domain
 from detlint.syntax import ir
 

@@ -20,7 +20,8 @@ class Noise:
         self._ignored = [re.compile(pattern) for pattern in ignored_lines]
         self._bars = [re.compile(pattern) for pattern in facts["progress-bars"]]
         self._key = re.compile(f"{facts['timing-key']}$", re.IGNORECASE)
-        labelled = rf"""(?i)(?:{facts["timing-key"]})["']?\s*[:=]?\s*["']?\d[\d,]*(?:\.\d+)?(?:e[-+]?\d+)?"""
+        number = r"\d[\d,]*(?:\.\d+)?(?:e[-+]?\d+)?"
+        labelled = rf"""(?i)(?:{facts["timing-key"]})["']?\s*[:=]?\s*["']?{number}"""
         self._volatile = [re.compile(pattern) for pattern in (*facts["volatile"], labelled)]
         self.unordered_keys = frozenset(facts["unordered-keys"])
         self._random_name = re.compile(str(facts["random-name"]))
