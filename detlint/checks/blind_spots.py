@@ -38,7 +38,7 @@ def lapses(facts: Facts) -> list[Lapse]:
         message = (
             "the analysis ran out of steps here, so this call and later ones were not followed"
         )
-        found.append(Lapse(spent.span, "budget", message, f"{_CONFIRM}, or split the program"))
+        found.insert(0, Lapse(spent.span, "budget", message, f"{_CONFIRM}, or split the program"))
     return list({one.span[:3]: one for one in reversed(found)}.values())[::-1]
 
 

@@ -99,7 +99,11 @@ def _with_supplied(given: Arguments, supplied: Arguments) -> Arguments:
 
 
 def _has_room(run: Run, function: Function, site: Site) -> bool:
-    if not run.has_steps_for(site) or len(run.stack) > _DEEPEST:
+    if not run.has_steps_for(site):
+        return False
+    if len(run.stack) > _DEEPEST:
+        if not run.is_quiet and site.end > site.start:
+            run.cut_short_at = run.cut_short_at or site
         return False
     # One function may serve nested modules, but recursion on one object adds nothing.
     active = [f for f in run.stack if f.function and f.function.node is function.node]

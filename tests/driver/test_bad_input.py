@@ -104,3 +104,10 @@ def test_wide_code_is_not_mistaken_for_deep_code(tmp_path):
 def test_empty_files_are_clean(tmp_path):
     files = {"empty.py": "", "comment.py": "# a", "mark.py": codecs.BOM_UTF8, "blank.py": " \n\t\n"}
     assert sites(lint(tmp_path, FILES | files)) == PLANTED
+
+
+def test_a_chain_of_calls_too_deep_to_follow_is_a_blind_spot(project):
+    steps = "".join(f"def f{n}(net):\n    return f{n + 1}(net)\n" for n in range(99))
+    last = "def f99(net):\n    return net(1)\nwith torch.no_grad():\n    print(f0(Net()))\n"
+    project.write({"a.py": f"import torch\n{MODEL}{steps}{last}"})
+    assert '"kind": "budget"' in project.run("--output-format=json").stdout
