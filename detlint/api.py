@@ -56,7 +56,7 @@ def _lint(
 ) -> list[Diagnostic]:
     invocation = Invocation(
         paths=tuple(os.fspath(path) for path in paths),
-        buffer=buffer,
+        buffers=(buffer,) if buffer else (),
         # Worker processes would import the caller's script again where they are spawned.
         options=read_options({"jobs": 1, **(options or {})}, "option "),
         config=None if config is None else Path(config),

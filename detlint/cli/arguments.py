@@ -217,7 +217,9 @@ def _invocation(given: Given, command: tuple[str, ...]) -> Invocation:
         paths=(paths or (".",)) if buffer_name is None else (),
         options=read_options({key: given[key] for key in given if key in KEYS}, "--"),
         config=Path(given["config"]) if given.get("config") else None,
-        buffer=None if buffer_name is None or task == "audit-catalog" else _read_input(buffer_name),
+        buffers=()
+        if buffer_name is None or task == "audit-catalog"
+        else (_read_input(buffer_name),),
         confirm="confirm" in given,
         command=command,
         write_baseline=Path(given["write-baseline"]) if "write-baseline" in given else None,

@@ -113,7 +113,7 @@ def _fix(scope: Scope, console: Console) -> int:
     from detlint.pipeline.fixing import save_fixes
 
     outcome = fix(scope, lint(scope))
-    if scope.invocation.buffer is None:
+    if not scope.invocation.buffers:
         save_fixes(scope.workspace)
     else:
         # An editor takes standard output for the new buffer, so the report makes way.

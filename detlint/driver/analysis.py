@@ -14,6 +14,7 @@ from detlint.base.request import Progress
 from detlint.base.serial import decode, encode
 from detlint.catalog import load_catalog
 from detlint.checks.unreadable_file import unreadable
+from detlint.driver.invalid_code import with_invalid_code
 from detlint.driver.memory import BYTES_AS_TEXT, Memory, Version
 from detlint.driver.planner import Planner
 from detlint.driver.pool import Pool, Task
@@ -63,7 +64,9 @@ class Pipeline:
             with self._pool:
                 encoded = self._index_files()
                 indexes = {path: decode(FileIndex, encoded[path]) for path in self._digests}
-                survey = Survey(indexes, self._setting.root.name, self._catalog)
+                survey = Survey(
+                    indexes, self._setting.root.name, self._catalog, self._setting.import_map
+                )
                 version = Version(self._all_digests, self._links(survey))
                 self._pool.share((version.digests, encoded, version.links))
                 memory = Memory(self._setting, self._catalog, version)
@@ -82,6 +85,7 @@ class Pipeline:
         finally:
             if was_collecting:
                 gc.enable()
+        findings = with_invalid_code(findings, indexes)
         findings += [
             unreadable(path, *index.error) for path, index in indexes.items() if index.error
         ]
@@ -98,6 +102,7 @@ class Pipeline:
             survey.script_folders,
             environments(self._setting, self._context, survey),
             survey.registrants(),
+            self._setting.import_map,
         )
 
     def _index_files(self) -> dict[str, str]:
@@ -117,7 +122,7 @@ class Pipeline:
         return encoded
 
     def _keep_text(self, path: str) -> None:
-        """A notebook is left out: an edit to one reruns it, and nothing imports it."""
+        """A notebook is left out: an edit to one reruns all that has read it."""
         if self._setting.cache_file is None or not path.endswith(".py"):
             return
         with suppress(UnreadableSourceError):

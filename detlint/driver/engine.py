@@ -57,6 +57,7 @@ def _analyse(
         request.every_function,
         request.versions,
         request.is_installable,
+        request.import_map,
     )
     cache = Cache(cache_file)
     known = json.loads(cache.get("", "stamps", "") or "{}")
@@ -65,7 +66,9 @@ def _analyse(
     digests = {path: digest for path, (_, digest) in stamps.items()}
     key, tag = (
         f"findings {request.include_low}",
-        digest_of(json.dumps([digests, request.torch_version, request.is_installable])),
+        digest_of(
+            json.dumps([digests, request.torch_version, request.is_installable, request.import_map])
+        ),
     )
     rows = [] if stamps == known else [Row("", "stamps", "", json.dumps(stamps))]
     programs: list[Program] = []

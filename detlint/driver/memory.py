@@ -83,7 +83,11 @@ class Memory:
             old, new = decode(FileIndex, index), indexes[path]
             if old.error or new.error:
                 return None
-            before, after = (Text(path, one.encode(BYTES_AS_TEXT)) for one in (text, texts[path]))
+            before = Text(path, text.encode(BYTES_AS_TEXT), old.repairs)
+            after = Text(path, texts[path].encode(BYTES_AS_TEXT), new.repairs)
+            # An edit counts lines through the code, and places count through the file.
+            if before.source.order or after.source.order:
+                return None
             return Edit(before.code, old, after.code, new)
 
         has_same_answer = self._comparer(then.links) if then.links != self._now.links else None

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, NamedTuple, TypeVar, cast
 
+from detlint.base.request import ImportMap
 from detlint.catalog import Catalog
 from detlint.configs.launchers import Exported
 from detlint.index.layout import Layout
@@ -26,6 +27,7 @@ class Links(NamedTuple):
     script_folders: list[str]
     environments: dict[str, list[Exported]]
     registrants: dict[str, list[Registrant]]
+    import_map: ImportMap
 
 
 def _question(method: Method) -> Method:
@@ -44,7 +46,12 @@ class Atlas:
         self.asked: set[tuple[str, ...]] = set()
         self._links = links
         self._layout = Layout(
-            links.sources, root_name, catalog.libraries, links.search_paths, links.script_folders
+            links.sources,
+            root_name,
+            catalog.libraries,
+            links.search_paths,
+            links.script_folders,
+            links.import_map,
         )
         self._configurations = dict.fromkeys(filter(is_configuration, links.context))
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from detlint.index.registrants import Registrant
 from detlint.syntax.outline import Chunk
+from detlint.syntax.text import Repair
 from detlint.triggers.interest import Interest
 
 
@@ -14,6 +15,8 @@ from detlint.triggers.interest import Interest
 class FileIndex:
     # Why the file cannot be analysed, with the line and column.
     error: tuple[str, int, int] | None = None
+    # What stands in for its invalid statements.
+    repairs: list[Repair] = field(default_factory=list)
     chunks: list[Chunk] = field(default_factory=list)
     # Dotted names as imported, with their leading dots.
     imports: list[str] = field(default_factory=list)

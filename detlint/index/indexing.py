@@ -14,8 +14,8 @@ from detlint.index.layout import in_test_location
 from detlint.index.registrants import registrants_in
 from detlint.syntax import limits
 from detlint.syntax.outline import Outliner
-from detlint.syntax.parsing import check_syntax
-from detlint.syntax.text import Text
+from detlint.syntax.parsing import check_syntax, is_valid
+from detlint.syntax.text import Repair, Text
 from detlint.triggers.code import Code, File
 from detlint.triggers.selection import Triggers
 
@@ -34,14 +34,11 @@ _WORK = re.compile(
 
 def index_file(path: str, data: bytes, triggers: Triggers) -> FileIndex:
     try:
-        text = Text(path, data).code
-        limits.check_size(text)
-        outliner = Outliner(text)
-        limits.check_depth(text, outliner.masked)
-        check_syntax(text)
+        outliner, repairs = _valid_outline(path, data)
     except UnreadableSourceError as error:
         return FileIndex(error=(error.reason, error.line, error.column))
-    index = FileIndex(chunks=outliner.chunks())
+    text = outliner.text
+    index = FileIndex(chunks=outliner.chunks(), repairs=repairs)
     chunks = [chunk for _, chunk in index.units()]
     imports = list(imports_in([chunk for chunk in chunks if not chunk.members], outliner.masked))
     add_original_names(chunks, imports)
@@ -68,6 +65,21 @@ def index_file(path: str, data: bytes, triggers: Triggers) -> FileIndex:
     index.registrants = list(dict.fromkeys(registrants_in(path, codes)))
     index.seeds = triggers.seeds_in(codes)
     return index
+
+
+def _valid_outline(path: str, data: bytes) -> tuple[Outliner, list[Repair]]:
+    text = Text(path, data)
+    limits.check_size(text.code)
+    outliner = Outliner(text.code)
+    limits.check_depth(text.code, outliner.masked)
+    if is_valid(text.code):
+        return outliner, []
+    from detlint.syntax.recovery import repairs_for
+
+    repairs = repairs_for(text.as_written, text.source.cell_starts)
+    outliner = Outliner(Text(path, data, repairs).code)
+    check_syntax(outliner.text)
+    return outliner, repairs
 
 
 def _imported_names(imports: list[Import]) -> dict[str, str]:

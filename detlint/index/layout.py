@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
 from posixpath import basename, commonprefix, dirname, join, normpath
+
+from detlint.base.request import ImportMap
+from detlint.source.run_magic import notebook_run_by
 
 _TEST_FILE = re.compile(
     r"(?:^|/)(?:tests?/|testing/.*test|test_[^/]*$|[^/]*_test\.py$|conftest\.py$)"
@@ -55,7 +58,9 @@ class Layout:
         libraries: Iterable[str],
         search_paths: Iterable[tuple[str, str]],
         script_folders: Iterable[str],
+        import_map: ImportMap,
     ) -> None:
+        paths = list(paths)
         sources = sorted(path for path in paths if path.endswith(".py"))
         self.files = {stem_of(path): path for path in sources}
         self._packages = {dirname(path) for path in sources if basename(path) == "__init__.py"}
@@ -76,13 +81,30 @@ class Layout:
             for base in _ancestors(path)
         )
         self._added = [folder for folder in dict.fromkeys(added) if folder in self._folders]
-        self._names = {root_name, *map(basename, self.files)}
+        self._declared = import_map.roots
+        self._links = {link.removesuffix(".py"): to for link, to in import_map.links}
+        for link, target in self._links.items():
+            if target in self._packages and dirname(link) not in self._packages:
+                self._homes.setdefault(basename(link), []).append(dirname(link))
+        self._names = {root_name, *map(basename, [*self.files, *self._links])}
+        # No import names these, but `%run` does.
+        self.files |= {path: path for path in paths if path.endswith(".ipynb")}
         self._imported: dict[tuple[str, str], list[str]] = {}
         self._resolved: dict[tuple[str, str], str | None] = {}
 
     def submodule(self, stem: str, name: str) -> str | None:
-        child = join(stem, name)
+        child = self._below(stem, name)
         return child if child in self.files or child in self._folders else None
+
+    def _below(self, folder: str, relative: str) -> str:
+        """The stem at a path from a folder, by way of the links on it."""
+        if not self._links:
+            return join(folder, relative)
+        for part in relative.split("/"):
+            folder = join(folder, part)
+            if folder in self._links:
+                folder = self._links[folder].removesuffix(".py")
+        return folder
 
     def resolve(self, importer: str, dotted: str) -> str | None:
         """The stem of the module that `importer` means by `dotted`, if it is in the project."""
@@ -91,10 +113,29 @@ class Layout:
     def _resolve(self, folder: str, dotted: str) -> str | None:
         key = (folder, dotted)
         if key not in self._resolved:
-            self._resolved[key] = self._search(*key)
+            # Python sees a linked file where the link is, and looks for its imports there.
+            stems = (self._search(one, dotted) for one in (folder, *self._seen_at(folder)))
+            self._resolved[key] = next((stem for stem in stems if stem is not None), None)
         return self._resolved[key]
 
+    def _seen_at(self, folder: str) -> Iterator[str]:
+        for link, target in self._links.items():
+            if target.endswith(".py") and dirname(target) == folder:
+                yield dirname(link)
+            elif f"{folder}/".startswith(f"{target}/"):
+                yield link + folder[len(target) :]
+
+    def _notebook(self, folder: str, written: str) -> str | None:
+        """An absolute path is one of a workspace, which holds the project at some depth."""
+        path = normpath(join(folder, written)).removesuffix(".py").removesuffix(".ipynb")
+        parts = path.split("/")
+        tails = ["/".join(parts[cut:]) for cut in range(1, len(parts))] if not parts[0] else [path]
+        stems = (tail + suffix for tail in tails for suffix in ("", ".ipynb"))
+        return next((stem for stem in stems if stem in self.files), None)
+
     def _search(self, folder: str, dotted: str) -> str | None:
+        if written := notebook_run_by(dotted):
+            return self._notebook(folder, written)
         name = dotted.lstrip(".")
         relative = name.replace(".", "/")
         if name != dotted:
@@ -109,6 +150,7 @@ class Layout:
         on_path = self._script_folders | {""}
         roots = [one for one in above if one not in self._packages or one in on_path]
         roots += [
+            *sorted(self._declared, key=lambda root: -len(commonprefix([root, folder]))),
             *self._homes.get(top, ()),
             "src",
             *(one for one in above if one in self._packages),
@@ -121,8 +163,8 @@ class Layout:
         # A module anywhere on the path wins over a folder without `__init__.py`.
         for known in (self.files, self._folders):
             for root in roots:
-                if join(root, relative) in known:
-                    return join(root, relative)
+                if (stem := self._below(root, relative)) in known:
+                    return stem
         return None
 
     def files_imported(self, importer: str, dotted: str) -> list[str]:
@@ -136,7 +178,7 @@ class Layout:
                 parent = parent + "." if last else ""
             found = self._files_imported(folder, parent) if parent else []
             # Most imports name a class or function, or a library: no file is called that.
-            if not last or last in self._names:
+            if not last or last in self._names or notebook_run_by(dotted):
                 stem = self._resolve(folder, dotted)
                 found = (
                     [*found, self.files[stem]] if stem is not None and stem in self.files else found

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from detlint.base.errors import TooLargeError, UnreadableSourceError
+from detlint.base.request import ImportMap
 from detlint.source.context import LARGEST_BYTES, is_configuration, is_launcher
 
 
@@ -22,6 +23,7 @@ class Setting:
     every_function: bool = False
     versions: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     is_installable: bool = False
+    import_map: ImportMap = field(default_factory=ImportMap)
 
     def read(self, path: str) -> bytes:
         if path in self.overlay:

@@ -67,7 +67,7 @@ class SourceFile:
 
     @cached_property
     def _text(self) -> Text:
-        return self._store.text(self.path)
+        return self._store.text(self.path, self._index.repairs)
 
     def place(self, start: int, end: int) -> Place:
         return self._text.place(start, end)

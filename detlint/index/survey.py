@@ -9,6 +9,7 @@ from itertools import accumulate
 from posixpath import basename, dirname
 from typing import NamedTuple
 
+from detlint.base.request import ImportMap
 from detlint.catalog import Catalog
 from detlint.index.entries import TOP_LEVEL
 from detlint.index.file_index import FileIndex
@@ -54,7 +55,13 @@ def _reachable(start: str, neighbours: Callable[[str], list[str]]) -> set[str]:
 
 
 class Survey:
-    def __init__(self, indexes: Mapping[str, FileIndex], root_name: str, catalog: Catalog) -> None:
+    def __init__(
+        self,
+        indexes: Mapping[str, FileIndex],
+        root_name: str,
+        catalog: Catalog,
+        import_map: ImportMap,
+    ) -> None:
         self.indexes = indexes
         self.catalog = catalog
         self.search_paths = [
@@ -71,7 +78,12 @@ class Survey:
             }
         )
         self.layout = Layout(
-            indexes, root_name, catalog.libraries, self.search_paths, self.script_folders
+            indexes,
+            root_name,
+            catalog.libraries,
+            self.search_paths,
+            self.script_folders,
+            import_map,
         )
         self.units = [
             Unit(path, *unit) for path, index in indexes.items() for unit in index.units()

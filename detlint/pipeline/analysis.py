@@ -5,18 +5,18 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from zlib import crc32
+from posixpath import normpath
 
 from detlint.base.finding import Analysis, BlindSpot, Finding, Place, Related
 from detlint.base.request import Request
 from detlint.pipeline.identity import UNREADABLE_FILE
-from detlint.pipeline.outcome import Outcome
-from detlint.pipeline.scope import Scope
+from detlint.pipeline.outcome import Outcome, TorchChoice
+from detlint.pipeline.scope import Scope, cache_folder_of
 from detlint.pipeline.selection import is_shown, unsuppressed
 from detlint.pipeline.suppressions import UNUSED_SUPPRESSION, Suppression
 from detlint.project.discovery import Project
-from detlint.project.pins import is_installable, newest_allowed, pinned_torch_version
+from detlint.project.pins import is_installable
+from detlint.source.files import shown_path
 
 # Only a comparison finds these, so a lint run cannot call their suppressions unused.
 _OF_COMPARISONS = frozenset({"DET901", "DET902"})
@@ -33,19 +33,28 @@ def analyse(scope: Scope, *, include_low: bool) -> Outcome:
         blind_spots = {spot.place: spot for spot in spots} | blind_spots
         if UNREADABLE_FILE not in project.settings.codes:
             # Or "no findings" would speak for files that nobody read.
-            unread += sum(finding.code == UNREADABLE_FILE for finding in found)
+            unread += len({one.place.path for one in found if one.code == UNREADABLE_FILE})
         sites = {(finding.place, finding.code) for finding in findings}
         findings += [f for f in unsuppressed(scope, found) if (f.place, f.code) not in sites]
         findings += unsuppressed(scope, _unused_suppressions(scope, project, request, found))
     wanted = [f for f in findings if include_low or is_shown(scope, f)]
-    return Outcome(wanted, list(blind_spots.values()), unread=unread)
+    return Outcome(wanted, list(blind_spots.values()), unread=unread, torch=_torch_choices(scope))
+
+
+def _torch_choices(scope: Scope) -> list[TorchChoice]:
+    """The versions that the projects' own files decide. Of the others the user knows."""
+    return [
+        TorchChoice(shown_path(project.root), "{}.{}".format(*versions.torch), versions.reason)
+        for project in scope.discovery.projects
+        if not project.settings.options.torch_version
+        and (versions := scope.versions_of(project)).torch
+    ]
 
 
 def request_for(scope: Scope, project: Project, *, include_low: bool = False) -> Request:
     """The part of the invocation that the driver needs for one project."""
-    options, prefix = project.settings.options, scope.prefix(project)
-    overlay = scope.workspace.overlay.items()
-    cache_folder = None if options.no_cache else _cache_folder(project.root)
+    options = project.settings.options
+    versions = scope.versions_of(project)
     return Request(
         root=project.root,
         files=project.files,
@@ -54,12 +63,13 @@ def request_for(scope: Scope, project: Project, *, include_low: bool = False) ->
         # Needed even if it is not shown: no suppression in an unread file is unused.
         codes=project.settings.codes | {UNREADABLE_FILE},
         include_low=include_low or options.min_confidence == "low",
-        torch_version=options.torch_version or pinned_torch_version(project.root, cache_folder),
-        versions=newest_allowed(project.root, cache_folder),
+        torch_version=options.torch_version or versions.torch,
+        versions=versions.limits,
         is_installable=is_installable(project.root),
         extensions=options.catalog,
-        overlay={path[len(prefix) :]: data for path, data in overlay if path.startswith(prefix)},
-        cache_dir=cache_folder,
+        import_map=project.import_map,
+        overlay=scope.overlay_of(project),
+        cache_dir=cache_folder_of(project),
         jobs=options.jobs or _usable_cores(),
     )
 
@@ -105,7 +115,7 @@ def _can_judge(scope: Scope, suppression: Suppression) -> bool:
 
 def rebased(finding: Finding, prefix: str) -> Finding:
     def move(place: Place) -> Place:
-        return place._replace(path=prefix + place.path)
+        return place._replace(path=normpath(prefix + place.path))
 
     switch = finding.switch
     return replace(
@@ -118,14 +128,7 @@ def rebased(finding: Finding, prefix: str) -> Finding:
 
 
 def rebased_spot(spot: BlindSpot, prefix: str) -> BlindSpot:
-    return spot._replace(place=spot.place._replace(path=prefix + spot.place.path))
-
-
-def _cache_folder(root: Path) -> Path:
-    shared = os.environ.get("DETLINT_CACHE_DIR")
-    if not shared:
-        return root / ".detlint_cache"
-    return Path(shared).absolute() / f"{root.name}-{crc32(os.fsencode(root)):08x}"
+    return spot._replace(place=spot.place._replace(path=normpath(prefix + spot.place.path)))
 
 
 def _usable_cores() -> int:

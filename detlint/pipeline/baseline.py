@@ -10,7 +10,7 @@ from pathlib import Path
 
 from detlint.base.errors import DetlintError
 from detlint.base.finding import Finding
-from detlint.pipeline.identity import Identity, identify
+from detlint.pipeline.identity import UNREADABLE_FILE, Identity, identify
 from detlint.pipeline.workspace import Workspace
 from detlint.project.discovery import marked_root
 from detlint.source.files import read_text, read_text_leniently, shown_path, write_atomically
@@ -34,6 +34,7 @@ class Baseline:
         related = workspace.base.is_relative_to(home) or home.is_relative_to(workspace.base)
         self._home = home if related else workspace.base
         self._unmatched: defaultdict[tuple[str, ...], list[Identity]] = defaultdict(list)
+        self._unreadable: set[tuple[str, ...]] = set()
         for entry in entries:
             self._unmatched[entry.key].append(entry)
 
@@ -56,8 +57,12 @@ class Baseline:
 
     def excuses(self, finding: Finding) -> bool:
         """Whether an entry matches `finding`. That entry is then spent."""
-        entries = self._unmatched.get(self._identify(finding).key)
-        return bool(entries and entries.pop())
+        key = self._identify(finding).key
+        entries = self._unmatched.get(key)
+        if entries and finding.code == UNREADABLE_FILE:
+            # One entry stands for a file, however many of its statements are invalid.
+            self._unreadable.add(key)
+        return bool(entries and entries.pop()) or key in self._unreadable
 
     def count_stale(self, covered: Covered) -> int:
         """The unspent entries that this run would have matched, were their findings still there."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable
+from dataclasses import replace
 from functools import partial
 
 from detlint.base.errors import DetlintError, UnreadableSourceError
@@ -51,14 +52,16 @@ def apply_fixes(path: str, data: bytes, fixes: Iterable[Fix]) -> tuple[bytes, li
     A fix that touches an earlier one is neither: it waits for the next pass.
     """
     from detlint.syntax.fixes import Edit, Editor, UnsafeFixError
-    from detlint.syntax.parsing import check_syntax
+    from detlint.syntax.recovery import repairs_for
     from detlint.syntax.rewriting import check_editable, rewrite
+    from detlint.syntax.text import repaired
 
     applied, declined = [], []
     taken: list[Edit] = []
     try:
         source = decode_source(path, data)
-        check_syntax(source.text)
+        repairs = repairs_for(source.text, source.cell_starts)
+        source = replace(source, text=repaired(source.text, repairs))
         editor = Editor(source.text)
         for fix in sorted(fixes, key=lambda fix: (fix.place[1:5], fix.kind, fix.text)):
             try:
@@ -76,7 +79,9 @@ def apply_fixes(path: str, data: bytes, fixes: Iterable[Fix]) -> tuple[bytes, li
                 taken += edits
                 applied.append(fix)
         fixed = rewrite(data, source, taken)
-        check_syntax(decode_source(path, fixed).text)
+        result = decode_source(path, fixed)
+        if len(repairs_for(result.text, result.cell_starts)) != len(repairs):
+            raise UnreadableSourceError("invalid syntax")
     except UnsafeFixError as error:
         return data, [], [f"not fixed: {error}"]
     except UnreadableSourceError as error:

@@ -28,7 +28,9 @@ class Identity(NamedTuple):
         """Equal for two identities that differ only in what a formatter changes."""
         source = re.sub(r"""\b[ur](?=["'])""", "", self.source.lower())
         source = re.sub(_NUMBER, lambda number: repr(float(number[0].replace("_", ""))), source)
-        return self.path, self.code, self.scope, re.sub(r"""[\s(),"'\\]""", "", source)
+        # A marimo cell is a function `_` in the file, and is top-level code to the analysis.
+        scope = re.sub(r"^__?(?:\.|$)", "", self.scope)
+        return self.path, self.code, scope, re.sub(r"""[\s(),"'\\]""", "", source)
 
 
 def identify(finding: Finding, path: str, workspace: Workspace) -> Identity:

@@ -23,7 +23,8 @@ class Invocation(NamedTuple):
 
     task: Task = "lint"
     paths: tuple[str, ...] = ()
-    buffer: Buffer | None = None
+    # Standard input, or an editor's open files.
+    buffers: tuple[Buffer, ...] = ()
     # They override `config`, or without it each project's own configuration.
     options: Options = Options()
     config: Path | None = None

@@ -3,10 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from detlint.base.finding import BlindSpot, Finding
 from detlint.base.registry import all_rules
 from detlint.project.options import FailingLevel
+
+
+class TorchChoice(NamedTuple):
+    """The version by which a project is judged. `project` counts from the working directory."""
+
+    project: str
+    version: str
+    reason: str
 
 
 @dataclass
@@ -19,6 +28,7 @@ class Outcome:
     known: list[Finding] = field(default_factory=list)
     stale: int | None = None
     fixed: int = 0
+    torch: list[TorchChoice] = field(default_factory=list)
     # How many files could not be analysed while the rule that says so is off.
     unread: int = 0
     # How many operations were compared, if runs were.

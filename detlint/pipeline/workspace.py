@@ -8,6 +8,7 @@ from detlint.base.errors import UnreadableSourceError
 from detlint.base.finding import Place
 from detlint.pipeline.suppressions import Suppression, may_hold_suppressions, read_suppressions
 from detlint.source.clean import Source, decode_source
+from detlint.source.encoding import decode
 from detlint.source.files import shown_path
 
 
@@ -21,6 +22,7 @@ class Workspace:
         # What fixed files held before.
         self.originals: dict[str, bytes] = {}
         self._sources: dict[str, Source | None] = {}
+        self._json_lines: dict[str, list[list[int]]] = {}
         self._shown: dict[str, str] = {}
         self._suppressions: dict[str, list[Suppression]] = {}
 
@@ -38,6 +40,7 @@ class Workspace:
         self.originals.setdefault(path, self.read(path))
         self.overlay[path] = data
         self._sources.pop(path, None)
+        self._json_lines.pop(path, None)
         self._suppressions.clear()
 
     def source(self, path: str) -> Source | None:
@@ -54,6 +57,15 @@ class Workspace:
             self._shown[place.path] = shown_path(self.base / place.path)
         source = self.source(place.path)
         return (source.locate(place) if source else place)._replace(path=self._shown[place.path])
+
+    def line_in_file(self, path: str, cell: int, line: int) -> int:
+        """The line of a notebook's JSON that holds a line of a cell."""
+        if path not in self._json_lines:
+            from detlint.source.notebook import lines_in_file
+
+            self._json_lines[path] = lines_in_file(decode(self.read(path)).text)
+        lines = self._json_lines[path][cell - 1]
+        return lines[min(line, len(lines)) - 1]
 
     def suppressions(self, path: str) -> list[Suppression]:
         if path not in self._suppressions:

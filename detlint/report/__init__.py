@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
+from pathlib import Path
 
 from detlint.base.finding import BlindSpot, Place
 from detlint.pipeline.diagnostic import Diagnostic, located
 from detlint.pipeline.outcome import Outcome
 from detlint.pipeline.workspace import Workspace
+from detlint.project.walk import repository_of
 from detlint.report.text import Palette
 from detlint.source.files import shown_path
 
@@ -24,6 +27,7 @@ class Report:
     palette: Palette
     shows_ops: bool = False
     _stored_paths: dict[str, str] = field(default_factory=dict)
+    _repository_paths: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         places = [finding.place for finding in self.outcome.findings]
@@ -46,11 +50,20 @@ class Report:
         """For tools that know nothing of cells: in a notebook, the line of its JSON."""
         if place.cell is None:
             return place.line
-        from detlint.source.encoding import decode
-        from detlint.source.notebook import line_in_file
+        return self.workspace.line_in_file(self._stored_paths[place.path], place.cell, place.line)
 
-        document = decode(self.workspace.read(self._stored_paths[place.path])).text
-        return line_in_file(document, place.cell, place.line)
+    def contents(self, place: Place) -> bytes:
+        return self.workspace.read(self._stored_paths[place.path])
+
+    def path_in_repository(self, place: Place) -> str:
+        """CI services count a path from the top of the repository, wherever detlint ran."""
+        if place.path not in self._repository_paths:
+            file = Path(os.path.abspath(place.path))
+            tops = (repository_of(Path.cwd()), repository_of(file.parent))
+            top = next((top for top in tops if top and file.is_relative_to(top)), None)
+            path = file.relative_to(top).as_posix() if top else place.path
+            self._repository_paths[place.path] = path
+        return self._repository_paths[place.path]
 
 
 def render(output_format: str, report: Report) -> str:

@@ -9,6 +9,7 @@ from difflib import diff_bytes, unified_diff
 from pathlib import Path
 
 from detlint.pipeline.workspace import Workspace
+from detlint.project.walk import repository_of
 from detlint.report.text import Palette, printable
 from detlint.source.clean import is_notebook
 from detlint.source.encoding import decode, with_plain_line_ends
@@ -64,14 +65,10 @@ def _folder_for(files: list[Path]) -> Path:
     """The top of the repository that holds all the files; failing that, the nearest folder."""
     here = Path(os.path.realpath(os.curdir))
     shared = Path(os.path.commonpath([file.parent for file in files] or [here]))
-    for top in (_repository_of(here), _repository_of(shared)):
+    for top in (repository_of(here), repository_of(shared)):
         if top is not None and shared.is_relative_to(top):
             return top
     return here if shared.is_relative_to(here) else shared
-
-
-def _repository_of(folder: Path) -> Path | None:
-    return next((one for one in (folder, *folder.parents) if os.path.exists(one / ".git")), None)
 
 
 def _quoted(name: bytes) -> bytes:

@@ -13,7 +13,10 @@ def render(report: Report) -> str:
 
 def _command(diagnostic: Diagnostic, report: Report) -> str:
     place = diagnostic.place
-    properties: dict[str, object] = {"file": place.path, "line": report.line_in_file(place)}
+    properties: dict[str, object] = {
+        "file": report.path_in_repository(place),
+        "line": report.line_in_file(place),
+    }
     if place.cell is None:
         properties["endLine"] = place.end_line
         # GitHub takes columns only within one line.

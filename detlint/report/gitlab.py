@@ -22,7 +22,7 @@ def _issue(diagnostic: Diagnostic, report: Report) -> dict[str, Any]:
         "fingerprint": diagnostic.fingerprint,
         "severity": "major" if diagnostic.severity == "error" else "minor",
         "location": {
-            "path": place.path,
+            "path": report.path_in_repository(place),
             "lines": {"begin": begin, "end": begin if place.cell else place.end_line},
         },
     }

@@ -19,6 +19,8 @@ def render(report: Report) -> str:
         "findings": list(map(finding_fields, report.diagnostics)),
         "blind_spots": list(map(blind_spot_fields, report.blind_spots)),
     }
+    if outcome.torch:
+        document["torch_versions"] = [choice._asdict() for choice in outcome.torch]
     if outcome.stale is not None:
         document["baseline"] = {"known": len(outcome.known), "stale": outcome.stale}
     if outcome.operations is not None:

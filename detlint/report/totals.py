@@ -63,6 +63,9 @@ def _closing_lines(report: Report, files: int, palette: Palette) -> Iterator[str
     totals = [palette.paint(count(n, name), name) for name, n in sorted(severities.items())]
     nothing = palette.paint("no new findings" if outcome.known else "no findings", "good")
     yield f"Checked {count(files, 'file')}: {' and '.join(totals) or nothing}."
+    for project, version, reason in outcome.torch:
+        where_to = "" if project == "." else f" in {project}"
+        yield printable(f"Assumed torch {version}{where_to}: {reason}.")
     if outcome.unread:
         yield f"{outcome.unread:,} of them could not be analysed; --extend-select DET001 shows why."
     if verdicts := Counter(item.verdict.status for item in found if item.verdict):

@@ -7,12 +7,18 @@ from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from detlint.base.finding import Place
 from detlint.source.encoding import decode, with_plain_line_ends
 
+if TYPE_CHECKING:
+    from detlint.source.magics import Translation
+
 # Python starts to count a line's indentation again after a form feed.
 _PAGE_BREAK = re.compile(r"[ \t\f]*\f")
+_DATABRICKS_HEADER = "# Databricks notebook source"
+_MARIMO_APP = re.compile(r"^(\w+) *= *(?:marimo|mo)\.App\(", re.MULTILINE)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -28,6 +34,10 @@ class Source:
     shifts: Mapping[int, int] = field(default_factory=dict)
     # For each code cell of a notebook, its first line in `text` and its number among all cells.
     cells: tuple[tuple[int, int], ...] = ()
+    # The first line of each cell, also in a notebook that is kept as a Python file.
+    cell_starts: tuple[int, ...] = ()
+    # The numbers of the lines in the order in which they run, if that is not the file's.
+    order: tuple[int, ...] = ()
 
     @cached_property
     def lines(self) -> list[str]:
@@ -74,6 +84,14 @@ def decode_source(path: str, data: bytes) -> Source:
     if is_notebook(path):
         return _notebook_source(data)
     shown = _clean(decode(data, cookie=True).text)
+    if shown.startswith(_DATABRICKS_HEADER):
+        from detlint.source.databricks import translate_databricks
+
+        return _translated(shown, translate_databricks(shown.split("\n")[:-1]))
+    if "marimo" in shown and (app := _MARIMO_APP.search(shown)) and path.endswith(".py"):
+        from detlint.source.marimo import translate_marimo
+
+        return _translated(shown, translate_marimo(shown.split("\n")[:-1], app[1]))
     if "\f" not in shown:
         return Source(shown, shown)
     lines = shown.split("\n")
@@ -81,6 +99,12 @@ def decode_source(path: str, data: bytes) -> Source:
     shifts = {number: match.end() for number, match in breaks if match}
     text = "\n".join(line[shifts.get(number, 0) :] for number, line in enumerate(lines, 1))
     return Source(text.replace("\f", " "), shown, shifts)
+
+
+def _translated(shown: str, notebook: Translation) -> Source:
+    text = "".join(f"{line.text}\n" for line in notebook.lines).replace("\f", " ")
+    shifts = {number: line.shift for number, line in enumerate(notebook.lines, 1) if line.shift}
+    return Source(text, shown, shifts, (), notebook.cell_starts, notebook.order)
 
 
 def _notebook_source(data: bytes) -> Source:
@@ -100,7 +124,8 @@ def _notebook_source(data: bytes) -> Source:
             python.append(line.replace("\f", " "))
             if shift:
                 shifts[len(python)] = shift
-    return Source("\n".join(python) + "\n", "\n".join(shown) + "\n", shifts, tuple(cells))
+    starts = tuple(first for first, _ in cells)
+    return Source("\n".join(python) + "\n", "\n".join(shown) + "\n", shifts, tuple(cells), starts)
 
 
 def _clean(text: str) -> str:

@@ -7,6 +7,8 @@ import re
 import warnings
 from typing import NamedTuple
 
+from detlint.source.run_magic import import_for
+
 # Cell magics whose body runs as Python. Any other one makes its whole cell foreign.
 _PYTHON_CELL_MAGICS = frozenset({
     "capture", "debug", "ipytest", "memit", "prun", "px", "pyinstrument", "pypy", "python",
@@ -18,6 +20,8 @@ _RUNNERS = {
 }  # fmt: skip
 
 _CELL_MAGIC = re.compile(r"\s*%%(\S*)")
+# Databricks writes these cell magics with one `%`.
+_OTHER_LANGUAGE = re.compile(r"\s*%(?:fs|md|md-sandbox|r|scala|sh|skip|sql\s*$)(?:\s|$)")
 _ESCAPE = re.compile(r"[%!?/;,]")
 _LINE_MAGIC = re.compile(r"%%?(\w+)\s+")
 _OPTION = re.compile(r"--[\w-]+\s+|-([a-zA-Z]+)(\S*)\s+")
@@ -41,6 +45,14 @@ class Line(NamedTuple):
 
     text: str
     shift: int = 0
+
+
+class Translation(NamedTuple):
+    """A notebook that is kept as a Python file. The fields are as in `Source`."""
+
+    lines: list[Line]
+    cell_starts: tuple[int, ...]
+    order: tuple[int, ...] = ()
 
 
 def translate_cell(lines: list[str]) -> list[Line]:
@@ -74,7 +86,7 @@ def _is_foreign(lines: list[str]) -> bool:
     for line in filter(_is_code, lines):
         magic = _CELL_MAGIC.match(line)
         if not magic:
-            return False
+            return bool(_OTHER_LANGUAGE.match(line))
         if magic[1] not in _PYTHON_CELL_MAGICS:
             return True
     return False
@@ -117,6 +129,8 @@ def _translate_magic(code: str) -> Line:
         expanded = "$" in value or "{" in value
         python = "get_ipython()" if expanded else repr(value)
         return Line(f'__import__("os").environ["{name}"] = {python}')
+    if statement := import_for(code):
+        return Line(statement)
     magic = _LINE_MAGIC.match(code)
     if magic and magic[1] in _RUNNERS:
         start = magic.end()

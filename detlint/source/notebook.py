@@ -49,16 +49,24 @@ def replace_cells(document: str, codes: Mapping[int, str]) -> str:
     return document
 
 
-def line_in_file(document: str, cell: int, line: int) -> int:
-    """The line of the JSON that holds a line of a cell, for tools that know nothing of cells."""
-    start, _ = _source_span(document, _cell_starts(document)[cell - 1])
-    if document[start] == "[":
-        for _, span in _members(document, start):
-            start = span[0]
-            line -= json.loads(document[start : span[1]]).count("\n")
-            if line < 1:
-                break
-    return document.count("\n", 0, start) + 1
+def lines_in_file(document: str) -> list[list[int]]:
+    """For each cell, the line of the JSON that holds each of its own lines."""
+    cells = []
+    line, counted = 1, 0
+    for cell_start in _cell_starts(document):
+        members = dict(_members(document, cell_start))
+        source = members.get("source") or members.get("input") or (cell_start, cell_start)
+        is_list = document[source[0]] == "["
+        pieces = [span for _, span in _members(document, source[0])] if is_list else []
+        lines: list[int] = []
+        is_at_line_start = True
+        for start, end in pieces or [source]:
+            line, counted = line + document.count("\n", counted, start), start
+            text = str(json.loads(document[start:end])) if pieces else ""
+            lines += [line] * (is_at_line_start + text[:-1].count("\n"))
+            is_at_line_start = text.endswith("\n")
+        cells.append(lines)
+    return cells
 
 
 def _cell_starts(document: str) -> list[int]:

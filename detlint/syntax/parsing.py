@@ -34,6 +34,14 @@ def check_syntax(text: str) -> None:
     _parse(text, text, 0)
 
 
+def is_valid(text: str) -> bool:
+    try:
+        check_syntax(text)
+    except UnreadableSourceError:
+        return False
+    return True
+
+
 def lower_text(text: str, start: int = 0, end: int | None = None, tail: str = "") -> list[ir.Stmt]:
     """The summary of the whole lines `text[start:end]`, completed by `tail`."""
     code = text[start:end] + tail

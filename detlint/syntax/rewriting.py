@@ -13,13 +13,13 @@ from detlint.syntax.fixes import Edit, UnsafeFixError
 
 
 def check_editable(source: Source, edit: Edit) -> None:
-    """Refuse an edit inside the Python that merely stands in for a notebook's magic."""
+    """Refuse an edit inside the Python that stands in for a magic or an invalid statement."""
     for line, _ in (edit.start, edit.end):
         python = source.lines[line - 1]
         shown = source.shown_lines[line - 1][source.shifts.get(line, 0) :].replace("\f", " ")
         start = edit.start[1] - 1 if line == edit.start[0] else 0
         if len(python) != len(shown) or python[start:] != shown[start:]:
-            raise UnsafeFixError("it stands in a magic")
+            raise UnsafeFixError("it stands in a magic or an invalid statement")
 
 
 def rewrite(data: bytes, source: Source, edits: Sequence[Edit]) -> bytes:
@@ -47,7 +47,7 @@ def _with_margin(source: Source, edit: Edit) -> str:
     """The edit's text, with its new lines indented as far as a whole notebook cell is."""
     line = edit.start[0]
     cut = source.shown_lines[line - 1][: source.shifts.get(line, 0)]
-    is_margin = source.cells and cut.isspace()
+    is_margin = source.cell_starts and cut.isspace()
     return edit.text.replace("\n", "\n" + cut) if is_margin else edit.text
 
 

@@ -68,7 +68,7 @@ def test_only_findings_reach_a_program_that_reads_the_output(project):
 
 
 def test_an_unread_file_is_mentioned_though_its_rule_is_off(project):
-    project.write({"a.py": BAD + "def (:\n"})
+    project.write({"a.py": BAD.encode() + b"# \xe9\n"})
     result = project.run("--select", "DET3")
     assert result.exit_code == 0
     assert "1 of them could not be analysed" in result.stdout

@@ -1,5 +1,6 @@
 """Which versions a project's packaging files give."""
 
+import json
 import re
 
 import pytest
@@ -8,7 +9,10 @@ from hypothesis import strategies as st
 
 from detlint.catalog import load_catalog
 from detlint.project.pins import VERSIONED, newest_allowed, pinned_torch_version
+from detlint.project.versions import known_releases
 
+NEWEST = load_catalog().newest_torch
+WHEEL = "torch-2.5.1%2Bcu124-cp311-cp311-linux_x86_64.whl"
 LOCK = '[[package]]\nname = "{}"\nversion = "{}"\n\n'
 
 
@@ -23,14 +27,14 @@ LOCK = '[[package]]\nname = "{}"\nversion = "{}"\n\n'
         (
             "requirements.txt",
             "# torch==1.0\ntorch>=2.1\npytorch-lightning==2.2\nk-torch==1.1",
-            None,
+            NEWEST,
         ),
         ("requirements.txt", "# Pins\rtorch==2.1.0\r", (2, 1)),
         ("requirements-gpu.txt", "torch ~= 2.4.0", (2, 4)),
-        ("requirements/base.txt", "torch~=2.4", None),
+        ("requirements/base.txt", "torch~=2.4", NEWEST),
         ("pyproject.toml", 'dependencies = ["numpy", "torch[opt]==2.6.*"]', (2, 6)),
         ("pyproject.toml", 'torch = {version = "2.0.1", source = "cpu"}', (2, 0)),
-        ("pyproject.toml", 'torch = "^2.0.1"', None),
+        ("pyproject.toml", 'torch = "^2.0.1"', NEWEST),
         ("environment.yml", "dependencies:\n  - pytorch::pytorch=1.13.1\n", (1, 13)),
         ("environment.yaml", "dependencies:\n  - pip:\n    - torch==2.2.0\n", (2, 2)),
         ("environment.yml", "dependencies:\n  - pip: [torch==2.2.0, numpy]\n", (2, 2)),
@@ -45,7 +49,44 @@ LOCK = '[[package]]\nname = "{}"\nversion = "{}"\n\n'
         ("setup.py", 'needs = [f"torch==1.9.0+{cuda}"]', (1, 9)),
         ("requirements.txt", "torch==1.7.1+cu110 torchvision==0.8.2 -f x", (1, 7)),
         ("requirements.txt", "numpy, torch==1.8.x (optional)", (1, 8)),
-        ("requirements.txt", "torch==2\ntorch===new", None),
+        ("requirements.txt", "torch==2\ntorch===new", (2, 0)),
+        ("requirements.txt", "torch>=2.5,<2.6", (2, 5)),
+        ("requirements.txt", "torch<=2.5.1", (2, 5)),
+        ("requirements.txt", "torch>=2.0,<2.10", (2, 9)),
+        ("requirements.txt", "torch>2.5.0,<2.5.2", (2, 5)),
+        ("requirements.txt", "torch<2", (1, 13)),
+        ("requirements.txt", "torch<3", NEWEST),
+        ("requirements.txt", "torch<2.7,!=2.6.*", (2, 5)),
+        ("requirements.txt", "torch>=2\ntorch<2.4", (2, 3)),
+        ("requirements.txt", "torch>=99", None),
+        ("requirements.txt", "torch<2.3; os_name == 'nt'\ntorch<2.8; os_name != 'nt'", (2, 7)),
+        ("requirements.txt", "torch<2.3; os_name == 'nt'\ntorch; os_name != 'nt'", None),
+        ("requirements.txt", f"torch @ https://example.invalid/{WHEEL}#sha256=0", (2, 5)),
+        ("requirements.txt", f"https://example.invalid/{WHEEL}", (2, 5)),
+        ("requirements.txt", f"./wheels/intel_extension_for_{WHEEL}", None),
+        ("requirements.txt", "git+https://example.invalid/pytorch.git@v2.1.2", (2, 1)),
+        ("requirements.txt", "pytorch=2.5.1=py3.11_cuda12.4_0\npytorch-cuda=12.4=h1", (2, 5)),
+        ("requirements.txt", "torchvision==0.20.1", (2, 5)),
+        ("requirements.txt", "torch>=1.7\ntorchvision<0.15", (1, 13)),
+        ("requirements.txt", "torchaudio==2.2.2", (2, 2)),
+        ("requirements.txt", "torchaudio>=2.2", None),
+        ("requirements.in", "torch==2.5.1", (2, 5)),
+        ("dev-requirements.txt", "torch==2.5.1", (2, 5)),
+        ("env.yml", "dependencies:\n  - pytorch 2.5.1\n  - pytorch-cuda 12.4", (2, 5)),
+        ("conda.yaml", "dependencies:\n- 'pytorch >=2.1,<2.4'  # 2.4 fails", (2, 3)),
+        ("envs/gpu.yml", "dependencies:\n  - conda-forge::pytorch-gpu=2.4.*=cuda*", (2, 4)),
+        ("env.yaml", "notes:\n  - pytorch=1.4", None),
+        ("pixi.toml", '[dependencies]\npytorch = "2.5.*"', (2, 5)),
+        ("pixi.toml", '[dependencies]\npytorch-gpu = {version = ">=2.1,<2.6"}', (2, 5)),
+        ("pyproject.toml", 'torch = [{version = "2.2.2"}, {version = "2.5.1+cpu"}]', (2, 5)),
+        ("pyproject.toml", 'torch = "^1.9"', (1, 13)),
+        ("pyproject.toml", 'torch = ">=2.0 <2.3 || >=2.4,<2.6"', (2, 5)),
+        ("pyproject.toml", f'[tool.uv.sources]\ntorch = {{path = "a/{WHEEL}"}}', (2, 5)),
+        ("train.py", '# /// script\n# dependencies = [\n#  "torch==2.5.1",\n# ]\n# ///\n', (2, 5)),
+        ("Dockerfile", "FROM pytorch/pytorch:2.5.1-cuda12.4-cudnn9-runtime", (2, 5)),
+        ("docker/Dockerfile.gpu", 'ARG V="1.9.0"\nFROM pytorch/pytorch:${V}-devel', (1, 9)),
+        ("Dockerfile", "FROM pytorch/pytorch:1.9.0\nRUN pip install \\\n torch==2.5.1", (2, 5)),
+        ("Dockerfile", "FROM nvcr.io/nvidia/pytorch:24.01-py3", None),
     ],
 )
 def test_torch_version(folder, name, text, version):
@@ -64,6 +105,9 @@ def test_a_lock_file_wins_over_a_pin_and_serves_a_whole_workspace(folder):
     [
         ("pyproject.toml", '[project]\ndescription = "Ported from torch==1.4"'),
         ("pyproject.toml", '[project]\nreadme = {text = "pip install torch==1.4"}'),
+        ("pyproject.toml", '[tool.poe.tasks.a]\nhelp = "Only tested with torch==1.4"'),
+        ("setup.py", 'raise SystemExit("pip install torch==1.4")'),
+        ("Dockerfile", 'LABEL about="for torch==1.4"\n# RUN pip install torch==1.4'),
         ("setup.cfg", "[metadata]\nlong_description = Try\n  torch==1.4"),
         ("setup.py", '"""Needs torch==1.4"""\nsetup(description="For torch==1.4")'),
         ("setup.py", 'LONG_DESCRIPTION = "pip install torch==1.4"'),
@@ -138,3 +182,34 @@ def test_the_newest_version_that_is_allowed(folder, name, text, is_old):
 def test_every_version_that_the_catalog_asks_for_is_read():
     asked = re.findall(r"\bversion\('(\w+)'\)", repr(load_catalog().entries))
     assert set(asked) <= set(VERSIONED)
+
+
+def test_the_known_releases_end_where_the_catalog_does():
+    assert known_releases()[-1] == NEWEST
+
+
+@pytest.mark.parametrize(
+    ("files", "version"),
+    [
+        ({"requirements.txt": "-r a/b.txt", "a/b.txt": "-c ../c\n-r b.txt", "c": "torch<2.4"}, 3),
+        ({"environment.yml": "dependencies:\n- pip:\n  - -r a.txt", "a.txt": "torch==2.2.0"}, 2),
+        ({"setup.py": "open('deps/base.txt')", "deps/base.txt": "torch==2.2.0"}, 2),
+        ({"pyproject.toml": 'a = ["torch>=2.1"]', "constraints.txt": "torch<2.5"}, 4),
+        ({"pyproject.toml": 'a = ["torch>=2.1"]', "Dockerfile": "FROM pytorch/pytorch:2.3.0"}, 3),
+        ({"pyproject.toml": 'a = ["torch>2,<2.7"]', "Dockerfile": "FROM a/pytorch:1.9.0"}, 6),
+        ({"requirements.txt": "torch<2.7\ntorchvision==0.8.2\ntorch>=2"}, 6),
+    ],
+)
+def test_files_add_up(folder, files, version):
+    folder.write(files)
+    assert pinned_torch_version(folder.root) == (2, version)
+
+
+def test_the_report_says_which_version_was_used_and_why(project):
+    project.write({"a.py": "", "requirements.txt": "-r b.txt", "b.txt": "torch<2.6,>=2.1"})
+    reason = "the newest known that `torch>=2.1,<2.6` in b.txt allows"
+    assert f"Assumed torch 2.5: {reason}." in project.run().stdout
+    assert json.loads(project.run("--output-format=json").stdout)["torch_versions"] == [
+        {"project": ".", "version": "2.5", "reason": reason}
+    ]
+    assert "Assumed" not in project.run("--torch-version=2.9").stdout

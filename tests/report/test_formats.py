@@ -16,7 +16,9 @@ from detlint.pipeline.outcome import Outcome
 from detlint.pipeline.workspace import Workspace
 from detlint.project.options import OUTPUT_FORMATS
 from detlint.report import Report, render
+from detlint.report.line_hashes import LineHashes
 from detlint.report.text import Palette
+from detlint.source import notebook as notebooks
 
 FINDING = Finding(
     "DET301",
@@ -174,3 +176,43 @@ def test_names_and_source_stay_text(show, project, output_format):
     assert commands == (["error"] if output_format == "github" else [])
     if output_format == "json":
         assert json.loads(output)["findings"][0]["path"] == name
+
+
+def test_sarif_links_to_each_related_place(show):
+    related = (Related(Place("a.py", 5, 7, 5, 10), "`a[0](x)` is built"), FINDING.related[1])
+    (result,) = json.loads(show("sarif", replace(FINDING, related=related)))["runs"][0]["results"]
+    links = r"see: [`a\[0\](x)` is built](1); [put in eval mode here](2)"
+    assert result["message"]["text"].endswith(links)
+    assert [place["id"] for place in result["relatedLocations"]] == [1, 2]
+
+
+@pytest.mark.parametrize("output_format", ["sarif", "github", "gitlab"])
+def test_ci_formats_count_paths_from_the_top_of_the_repository(project, monkeypatch, output_format):
+    project.write({".git/HEAD": "", "sub/a.py": BAD})
+    from_the_top = project.run("--output-format", output_format).stdout
+    monkeypatch.chdir("sub")
+    from_below = project.run("--output-format", output_format).stdout
+    assert re.search('[="]sub/a.py', from_below)
+    assert from_below.replace("%0Aat a.py", "%0Aat sub/a.py")[:200] == from_the_top[:200]
+
+
+def test_a_lines_hash_is_the_one_that_github_computes(show):
+    assert LineHashes(b"").of(1) == "c129715d7a2bc9a3:1"
+    hashes = LineHashes(b"x = 1\n" * 80)
+    assert hashes.of(2) == hashes.of(1).replace(":1", ":2")
+    assert LineHashes(b"\tx=1 \r\n" * 80).of(2) == hashes.of(2)
+    (result,) = json.loads(show("sarif", FINDING))["runs"][0]["results"]
+    stored = result["partialFingerprints"]["primaryLocationLineHash"]
+    assert stored == LineHashes(BAD.encode()).of(7)
+
+
+def test_a_notebooks_json_is_walked_once_for_all_findings(project, monkeypatch):
+    project.write({"a.ipynb": notebook(*["md:Text", BAD] * 5)})
+    walks = []
+    walk = notebooks._cell_starts
+    monkeypatch.setattr(notebooks, "_cell_starts", lambda text: walks.append(1) or walk(text))
+    results = json.loads(project.run("--output-format=sarif").stdout)["runs"][0]["results"]
+    lines = project.read("a.ipynb").splitlines()
+    starts = [one["locations"][0]["physicalLocation"]["region"]["startLine"] for one in results]
+    assert starts == [n for n, line in enumerate(lines, 1) if b"F.dropout" in line]
+    assert len(walks) == 1

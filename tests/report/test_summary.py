@@ -97,7 +97,7 @@ def test_places_in_a_notebook_of_an_inner_project(project):
 
 
 def test_a_script_that_cannot_be_read_is_mentioned(project):
-    project.write({"main.py": "import torch\ndef (\n"})
+    project.write({"main.py": b"import torch  # \xe9\n"})
     result = project.run("--summary")
     assert "Found no script" in result.stdout
     assert "main.py" in result.stderr

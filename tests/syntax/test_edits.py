@@ -110,4 +110,4 @@ def test_the_stand_in_for_a_magic_is_not_edited():
     data = notebook("%env WRONG=1").encode()
     fixed, _, (declined,) = apply("a.ipynb", data, ('"WRONG"', "replace", '"RIGHT"'))
     assert fixed == data
-    assert declined == "cell 1, line 1 was not fixed: it stands in a magic"
+    assert declined == "cell 1, line 1 was not fixed: it stands in a magic or an invalid statement"
