@@ -33,7 +33,7 @@ Given = Mapping[str, Any]
 # holds back the `--fix` of a hook.
 _TASKS = (
     "fix", "diff", "write-baseline", "confirm", "compare-runs", "compare-results",
-    "audit-catalog", "explain", "list-rules", "summary",
+    "audit-catalog", "explain", "list-rules", "summary", "server",
 )  # fmt: skip
 _COMPARISONS = ("compare-runs", "compare-results")
 # These mean nothing without one of the tasks beside them.
@@ -104,6 +104,7 @@ _PARAMETERS: list[click.Parameter] = [
     _value("--stdin-filename", "PATH", "Lint standard input as if it were saved at PATH."),
     _flag("--no-cache", "Neither read nor write the cache."),
     _value("--jobs", "N", "The most processes to parse with. [default: one a core]", type=int),
+    _flag("--server", "Serve an editor, by the Language Server Protocol on standard input."),
     _value("--explain", "RULE", "Show a rule's page."),
     _flag("--list-rules", "List the rules."),
     _flag("--version", "Show the version."),
@@ -166,9 +167,29 @@ def _dispatch(given: Given, command: tuple[str, ...], console: Console) -> int:
         console.out.write(f"detlint {__version__}\n")
     elif "explain" in given or "list-rules" in given:
         console.out.write(_describe_rules(given, console))
+    elif "server" in given:
+        return _serve(given, command)
     else:
         return commands.perform(_invocation(given, command), console)
     return commands.CLEAN
+
+
+def _serve(given: Given, command: tuple[str, ...]) -> int:
+    from importlib.util import find_spec
+
+    if command or given.keys() & {"paths", "stdin-filename"}:
+        raise DetlintError("--server lints what the editor opens, and takes no paths")
+    if find_spec("pygls") is None:
+        raise DetlintError(
+            "--server needs pygls, which comes with the extra `[server]`: run"
+            ' `pip install ".[server]"` in a clone of detlint, or `pip install "pygls>=2,<3"`'
+        )
+    options = {key: given[key] for key in given if key in KEYS}
+    read_options(options, "--")
+    from detlint.server.protocol import serve
+
+    config = Path(given["config"]).absolute() if given.get("config") else None
+    return commands.CLEAN if serve(options, config) else 1
 
 
 def _describe_rules(given: Given, console: Console) -> str:

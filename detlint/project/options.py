@@ -22,7 +22,7 @@ DEVICES: Words = get_args(Device)
 # These run code or write files, so a checked-out repository must not be able to ask for them.
 _COMMAND_LINE_ONLY = frozenset({
     "audit-catalog", "compare-results", "compare-runs", "config", "confirm", "diff", "explain",
-    "fix", "list-rules", "stdin-filename", "summary", "write-baseline",
+    "fix", "list-rules", "server", "stdin-filename", "summary", "write-baseline",
 })  # fmt: skip
 
 

@@ -1,0 +1,1 @@
+"""The language server. One process talks to the editor, and a second, the analyst, lints."""
