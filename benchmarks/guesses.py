@@ -60,13 +60,13 @@ class Rerun(Pipeline):
     def _index_files(self):
         return self._indexes
 
-    def _analyse(self, entries):
+    def _analyse(self, memory, entries):
         results, vocabulary = {}, self._vocabulary
         for entry in entries:
             result, found = self.known.get(entry, (None, set()))
             if result is None or vocabulary.withheld in found:
                 vocabulary.found = set()
-                result = super()._analyse([entry])[entry]
+                result = super()._analyse(memory, [entry])[entry]
                 if not vocabulary.withheld:
                     self.known[entry] = result, vocabulary.found
             results[entry] = result

@@ -45,13 +45,12 @@ class Catalog:
         self._aliases: list[tuple[re.Pattern[str], str]] = []
         self._vocabulary: dict[str, list[str]] = {}
         self._exact: dict[str, list[Entry]] = {}
-        self._wildcards: list[tuple[str, Entry]] = []
-        self._found: dict[str, list[Entry]] = {}
-        self._by_kind: dict[tuple[type, str], list[Any]] = {}
-        self._roles: dict[str, frozenset[RoleName]] = {}
-        self._canonical: dict[str, str] = {}
-        self._suggested: dict[tuple[str, str], bool] = {}
+        # Each with its fixed start.
+        self._wildcards: list[tuple[str, str, Entry]] = []
         self._patterns: dict[str, re.Pattern[str]] = {}
+        # These are asked at every call that is interpreted, and only once all has been added.
+        for question in ("all", "about", "find", "knows", "roles", "canonical", "suggests"):
+            setattr(self, question, cache(getattr(self, question)))
 
     @property
     def ops(self) -> tuple[Op, ...]:
@@ -69,17 +68,16 @@ class Catalog:
         return [entry for entry in self.entries if isinstance(entry, kind)]
 
     def about(self, name: str) -> list[Entry]:
-        found = self._found.get(name)
-        if found is None:
-            wild = [entry for pattern, entry in self._wildcards if _matches(pattern, name)]
-            found = self._found[name] = [*self._exact.get(name, ()), *wild]
-        return found
+        # Comparing the start first spares compiling most patterns.
+        wild = [
+            entry
+            for start, pattern, entry in self._wildcards
+            if name.startswith(start) and _wildcard(pattern).fullmatch(name)
+        ]
+        return [*self._exact.get(name, ()), *wild]
 
     def find(self, kind: type[E], name: str) -> list[E]:
-        found = self._by_kind.get((kind, name))
-        if found is None:
-            found = self._by_kind[kind, name] = [e for e in self.about(name) if isinstance(e, kind)]
-        return found
+        return [entry for entry in self.about(name) if isinstance(entry, kind)]
 
     def knows(self, name: str, exactly: bool = False) -> bool:
         """Whether there is an entry for a name; `exactly` leaves wildcards out."""
@@ -90,9 +88,7 @@ class Catalog:
         )
 
     def roles(self, name: str) -> frozenset[RoleName]:
-        if name not in self._roles:
-            self._roles[name] = frozenset(entry.role for entry in self.find(Role, name))
-        return self._roles[name]
+        return frozenset(entry.role for entry in self.find(Role, name))
 
     def signature(self, name: str) -> Signature:
         return self._signatures.get(name, DEFAULT_SIGNATURE)
@@ -104,25 +100,17 @@ class Catalog:
 
     def canonical(self, name: str) -> str:
         """The spelling that the catalog uses for a name that a library exports twice."""
-        if name not in self._canonical:
-            result = name
-            for pattern, replacement in self._aliases:
-                if match := pattern.match(result):
-                    result = replacement + result[match.end() :]
-            self._canonical[name] = result
-        return self._canonical[name]
+        for pattern, replacement in self._aliases:
+            if match := pattern.match(name):
+                name = replacement + name[match.end() :]
+        return name
 
     def suggests(self, meaning: str, identifier: str) -> bool:
         """Whether a name's words, as in `run_validation` or `runValidation`, carry a meaning."""
-        known = self._suggested.get((meaning, identifier))
-        if known is not None:
-            return known
         if meaning not in self._patterns:
             phrases = "|".join(self._vocabulary[meaning])
             self._patterns[meaning] = re.compile(f"(?<![a-z])(?:{phrases})(?![a-z])")
-        known = self._patterns[meaning].search(_snake_case(identifier)) is not None
-        self._suggested[meaning, identifier] = known
-        return known
+        return self._patterns[meaning].search(_snake_case(identifier)) is not None
 
     def add(self, tables: Mapping[str, Any], prefix: str) -> list[Entry]:
         """Validates and indexes one file's tables. `prefix` starts the keys in error messages."""
@@ -159,7 +147,8 @@ class Catalog:
         self.entries.append(entry)
         for spelling in entry.calls:
             if "*" in spelling:
-                self._wildcards.append((spelling, entry))
+                start = spelling.partition("*")[0].partition("^")[0]
+                self._wildcards.append((start, spelling, entry))
             else:
                 self._exact.setdefault(spelling, []).append(entry)
         return entry
@@ -196,12 +185,6 @@ def _snake_case(identifier: str) -> str:
 def _wildcard(pattern: str) -> re.Pattern[str]:
     parts = {r"\*\*": ".+", r"\*": "[^.]*", r"\^": "[A-Z]"}
     return re.compile(re.sub(r"\\\*\\\*|\\[*^]", lambda m: parts[m[0]], re.escape(pattern)))
-
-
-def _matches(pattern: str, name: str) -> bool:
-    # Comparing the fixed start first spares compiling most patterns.
-    fixed = pattern.partition("*")[0].partition("^")[0]
-    return name.startswith(fixed) and bool(_wildcard(pattern).fullmatch(name))
 
 
 @cache

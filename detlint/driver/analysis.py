@@ -146,7 +146,7 @@ class Pipeline:
                 results[entry] = EntryResult([unanalysed(entry.path, _CRASHED)])
                 continue
             results[entry] = decode(EntryResult, record.result)
-            if self.is_sound:
+            if self.is_sound and self._setting.cache_file:
                 memory.put(entry, record)
         self.rows += self._pool.take_rows()
         return results

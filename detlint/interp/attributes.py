@@ -187,5 +187,4 @@ def _write_to_object(run: Run, owner: Holder, name: str, value: Value, site: Sit
 
 
 def _tests_for_attributes(instance: Instance) -> bool:
-    methods = definitions.method_chunks(instance.cls) if instance.cls else ()
-    return any("hasattr(" in chunk.words for chunk in methods)
+    return instance.cls is not None and "hasattr(" in instance.cls.words()

@@ -10,7 +10,6 @@ from detlint.interp.run import Run
 from detlint.state.objects import Class, Frame, Function, Instance, Suspended
 from detlint.state.values import Arguments, Const, External, Partial, Scoped, Value, leaves
 from detlint.syntax import ir
-from detlint.syntax.outline import Chunk
 
 # Bases that give a class no behaviour of its own.
 _INERT_BASES = ("builtins.", "abc.", "typing.")
@@ -81,7 +80,7 @@ def _may_switch(run: Run, decorator: Value) -> bool:
             return True
         chunks = [decorator.chunk]
     elif isinstance(decorator, Class):
-        chunks = method_chunks(decorator)
+        chunks = decorator.methods
     else:
         return False
     return any(not run.project.triggers.switching.isdisjoint(chunk.words) for chunk in chunks)
@@ -135,12 +134,3 @@ def find_member(run: Run, cls: Class, name: str, after: Class | None = None) -> 
         if value is not None:
             return value
     return None
-
-
-def method_chunks(cls: Class) -> list[Chunk]:
-    """The code of a class's methods, inherited ones included, for a look at their words."""
-    return [
-        chunk
-        for one in cls.order
-        for chunk in ([c for c in one.scope.members if c.kind == "def"] or [one.chunk])
-    ]

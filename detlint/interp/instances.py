@@ -30,11 +30,13 @@ WRAPPED = "<wrapped>"
 def construct(run: Run, cls: Class, arguments: Arguments, site: Site) -> Value:
     if not run.has_steps_for(site) or definitions.find_member(run, cls, "__new__") is not None:
         return call_unseen(run, cls.name, arguments, site)
+    start, time = run.history.now, run.history.time
     instance = new_instance(run, cls, "", site, cls.is_module)
     if run.events.puts_off(cls, arguments):
         instance.pending = arguments
     else:
         _initialize(run, instance, arguments, site)
+        run.history.settle(start, time)
     return instance
 
 
@@ -104,7 +106,7 @@ def _fields(cls: Class) -> list[str]:
 def _forget_what_methods_change(run: Run, instance: Instance) -> None:
     """Other methods may have run since `__init__`, so the constants that they set are unknown."""
     assert instance.cls is not None
-    methods = [c for c in definitions.method_chunks(instance.cls) if c.name != "__init__"]
+    methods = [c for c in instance.cls.methods if c.name != "__init__"]
     for name, value in list(instance.cells.items()):
         if isinstance(value, Collection) and not value.items.values:
             containers.forget_size(run, value)

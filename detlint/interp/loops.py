@@ -122,6 +122,8 @@ def _changed_since(run: Run, before: Path) -> set[Hashable]:
     for step in {(id(step.cells), step.key): step for step in steps}.values():
         if step.cells.dead or step.old is MISSING or step.cells is run.assumed:
             continue
+        if step.key in changed or run.history.is_younger(step.cells, steps[-1].time):
+            continue
         if step.key == MODE or step.cells is run.switches or isinstance(step.old, Const):
             if _outline(step.old) != _outline(step.cells[step.key]):
                 changed.add(step.key)

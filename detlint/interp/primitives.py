@@ -92,6 +92,7 @@ def _configure(run: Run, value: Unknown, section: Section, is_edited: bool) -> N
 def new_instance(run: Run, cls: Class | None, maker: str, site: Site, is_module: bool) -> Instance:
     instance = Instance(cls, maker, site, is_module)
     instance.built_in = run.frame
+    run.history.register(instance.cells)
     run.events.created(instance)
     return instance
 

@@ -17,7 +17,7 @@ from detlint.state.history import MISSING, Cells, History, changes, diverging_st
 from detlint.state.joins import join
 from detlint.state.objects import Class, Frame, Function, Instance, Path
 from detlint.state.sites import Site
-from detlint.state.values import NONE, Arguments, Const, Gated, Value, settled
+from detlint.state.values import MODE, NONE, Arguments, Const, Gated, Value, settled
 from detlint.syntax import ir
 
 # Statements after which no more calls are followed.
@@ -201,21 +201,26 @@ class Run(ABC):
                 if not step.new:
                     lefts, rights, left, right = rights, lefts, right, left
                 break
+        parted = min((steps[-1].time for steps in (left_steps, right_steps) if steps), default=0)
+        # The layers of a model mostly have the same pair of modes.
+        modes: dict[tuple[Value, Value], Value] = {}
         for cell, step in (lefts | rights).items():
-            before = step.cells.get(step.key, MISSING)
-            yes = lefts[cell].new if cell in lefts else before
-            no = rights[cell].new if cell in rights else before
-            merged = self._merge_cell(condition, step.cells, yes, no)
+            cells, key = step.cells, step.key
+            before = cells.get(key, MISSING)
+            unwritten = MISSING if self.history.is_younger(cells, parted) else before
+            yes = lefts[cell].new if cell in lefts else unwritten
+            no = rights[cell].new if cell in rights else unwritten
+            if cells is self.assumed:
+                merged = yes if yes == no else MISSING
+            elif yes is MISSING or no is MISSING:
+                merged = no if yes is MISSING else yes
+            elif key is not MODE:
+                merged = join(condition, yes, no)
+            elif (merged := modes.get((yes, no))) is None:
+                merged = modes[yes, no] = join(condition, yes, no)
             if merged is not before and merged is not MISSING:
-                self.write(step.cells, step.key, merged)
+                self.write(cells, key, merged)
         return self.here(join(condition, left.value, right.value))
-
-    def _merge_cell(self, condition: Formula, cells: Cells, yes: Any, no: Any) -> object:
-        if cells is self.assumed:
-            return yes if yes == no else MISSING
-        if yes is MISSING or no is MISSING:
-            return no if yes is MISSING else yes
-        return join(condition, yes, no)
 
     @contextmanager
     def entering(self, frame: Frame) -> Iterator[None]:

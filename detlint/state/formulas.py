@@ -95,7 +95,7 @@ class Formulas:
 
 def decide(truth: Truth, assumed: Assumed) -> bool | None:
     """What the assumptions make of a formula; None if they leave it open."""
-    if isinstance(truth, bool):
+    if truth is True or truth is False:
         return truth
     known: bool | None = assumed.get(truth)
     if known is not None:

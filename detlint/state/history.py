@@ -16,18 +16,24 @@ class Cells(dict[Any, Any]):
     """Cells that belong together. Once dead, as the locals of a finished call, merges skip them."""
 
     dead = False
+    # For those of an object: the history in which it was made, and the time there.
+    made_in: History | None = None
+    made_at = 0
 
 
 class Step:
-    __slots__ = ("cells", "depth", "key", "new", "old", "parent")
+    __slots__ = ("cells", "depth", "key", "new", "old", "parent", "time")
 
-    def __init__(self, parent: Step | None, cells: Cells, key: Hashable, new: object) -> None:
+    def __init__(
+        self, parent: Step | None, cells: Cells, key: Hashable, new: object, time: int
+    ) -> None:
+        self.time = time
         self.parent: Step = parent or self
         self.depth: int = parent.depth + 1 if parent else 0
         self.cells = cells
         self.key = key
         self.old = cells.get(key, MISSING)
-        self.new = new
+        self.new: Any = new
 
 
 # The last step that wrote each cell, earliest cell first.
@@ -36,11 +42,34 @@ Changes = dict[tuple[int, Hashable], Step]
 
 class History:
     def __init__(self) -> None:
-        self.now = Step(None, Cells(), None, None)
+        self.now = Step(None, Cells(), None, None, 0)
+        self.time = 0
 
     def write(self, cells: Cells, key: Hashable, value: object) -> None:
-        self.now = Step(self.now, cells, key, value)
+        self.time += 1
+        self.now = Step(self.now, cells, key, value, self.time)
         cells[key] = value
+
+    def register(self, cells: Cells) -> None:
+        """Notes the birth of an object, which no path that parted from this one before has."""
+        self.time += 1
+        cells.made_in, cells.made_at = self, self.time
+
+    def is_younger(self, cells: Cells, time: int) -> bool:
+        return cells.made_at > time and cells.made_in is self
+
+    def settle(self, start: Step, time: int) -> None:
+        """Drops the steps since `start` that only built objects which were made after `time`.
+
+        No other path has those objects, so their writes need never be undone or merged.
+        """
+        steps, others = diverging_steps(self.now, start)
+        if others:
+            return
+        self.now = start
+        for step in reversed(steps):
+            if not (step.cells.dead or self.is_younger(step.cells, time)):
+                step.parent, step.depth, self.now = self.now, self.now.depth + 1, step
 
     def go_to(self, target: Step) -> None:
         undone, redone = diverging_steps(self.now, target)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from detlint.index.source_file import SourceFile
@@ -107,6 +108,24 @@ class Class(Value):
     is_module: bool = False
     # Some base is neither in the project nor one that adds no behaviour.
     has_unknown_base: bool = False
+
+    @cached_property
+    def methods(self) -> list[Chunk]:
+        """The code of its methods, inherited ones included, for a look at their words."""
+        return [
+            chunk
+            for one in self.order
+            for chunk in ([c for c in one.scope.members if c.kind == "def"] or [one.chunk])
+        ]
+
+    def words(self, *left_out: str) -> frozenset[str]:
+        """The words of its methods, apart from those that have one of some names."""
+        return _words_of(tuple(self.methods), left_out)
+
+
+@lru_cache(maxsize=4096)
+def _words_of(methods: tuple[Chunk, ...], left_out: tuple[str, ...]) -> frozenset[str]:
+    return frozenset[str]().union(*(one.words for one in methods if one.name not in left_out))
 
 
 class Instance(Holder):

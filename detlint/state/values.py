@@ -218,6 +218,8 @@ class Arguments:
     node: ir.Call | None = None
 
     def values(self) -> list[Value]:
+        if self.more_positional is None and self.more_keywords is None:
+            return [*self.positional, *self.keywords.values()]
         more = [v for v in (self.more_positional, self.more_keywords) if v is not None]
         return [*self.positional, *self.keywords.values(), *more]
 
@@ -264,7 +266,7 @@ def leaves(value: Value) -> Iterator[Value]:
 
 def settled(value: Value, assumed: Assumed) -> Value:
     """`value`, past the conditions that the assumptions decide."""
-    while isinstance(value, Gated) and (holds := decide(value.condition, assumed)) is not None:
+    while type(value) is Gated and (holds := decide(value.condition, assumed)) is not None:
         value = value.yes if holds else value.no
     return value
 
@@ -292,6 +294,9 @@ def contents(values: list[Value], depth: int = 3) -> list[Value]:
     return found
 
 
+_NESTING = frozenset({Gated, Collection})
+
+
 def sources_of(values: list[Value]) -> frozenset[Output]:
     return _provenance(values)[0]
 
@@ -306,7 +311,7 @@ def trails_of(values: list[Value]) -> frozenset[Trail]:
 
 def _provenance(values: list[Value]) -> tuple[frozenset[Output], bool, frozenset[Trail]]:
     sources, from_caller, trails = Unknown.sources, False, Unknown.trails
-    for value in contents(values):
+    for value in values if _NESTING.isdisjoint(map(type, values)) else contents(values):
         if type(value) is Unknown:
             from_caller = from_caller or value.from_caller
             if value.sources:

@@ -10,7 +10,7 @@ from detlint.domains.common.dead_stores import is_overwritten
 from detlint.domains.common.tags import as_library_call
 from detlint.facts.uses import Use
 from detlint.interp import definitions
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_with
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Frame, Instance
@@ -77,8 +77,9 @@ class Destinations(Domain):
         if use in (Use.SHOWN, Use.PLOTS):
             self._note([one for one in contents(values) if sources_of([one])], Use.PREDICTS)
 
+    @only_with("_trails")
     def called(self, call: LibraryCall, result: Value) -> None:
-        if not self._trails or not trails_of(values := call.arguments.values()):
+        if not trails_of(values := call.arguments.values()):
             return
         run = self.run
         for sink in conditions.matching(run, Sink, call):
@@ -94,10 +95,11 @@ class Destinations(Domain):
             # The code that it launches has been followed.
             _end_at(result, values)
 
+    @only_with("_trails")
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:
-        if not self._trails or isinstance(receiver, Instance):
+        if isinstance(receiver, Instance):
             return
         if isinstance(receiver, Unknown):
             if result is NONE or name.endswith("_"):
@@ -112,9 +114,8 @@ class Destinations(Domain):
         if frame.is_forward and frame.arguments is not None:
             self._note(frame.arguments.values(), Use.TRIES)
 
+    @only_with("_trails")
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
-        if not self._trails:
-            return
         if isinstance(key, str):
             if not trails_of([result]):
                 # As with `shape`, it says nothing of the contents.

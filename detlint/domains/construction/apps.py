@@ -9,7 +9,7 @@ from detlint.domains.common.journal import journal
 from detlint.domains.construction.registries import Registries
 from detlint.domains.modes.records import records
 from detlint.interp import containers, definitions, managers, parameters
-from detlint.interp.domain import Domain, only_for
+from detlint.interp.domain import Domain, only_for, only_with
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.formulas import Atom
@@ -57,12 +57,13 @@ class Apps(Domain):
             name = head.label if isinstance(head, Unknown) else head.name.rpartition(".")[2]
             self._listen(name, Arguments([function]))
 
+    @only_with("_apps")
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:
         if (app := self._apps.get(receiver)) and name in app.entry.includes:
             app.parts += [self._apps[one] for one in arguments.values() if one in self._apps]
-        elif self._apps:
+        else:
             self._listen(name, arguments)
 
     def _listen(self, method: str, arguments: Arguments) -> None:

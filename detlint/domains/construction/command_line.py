@@ -7,7 +7,7 @@ from dataclasses import replace
 from detlint.domains.generators.option_readers import attribute_for
 from detlint.domains.generators.options import Declared, Options
 from detlint.interp import expressions
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_with
 from detlint.state.objects import Function
 from detlint.state.sites import Site
 from detlint.state.values import (
@@ -28,6 +28,7 @@ _BY_ACTION = {"store_true": FALSE, "store_false": TRUE}
 
 
 class CommandLine(Domain):
+    @only_with("run.entry.is_program")
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
         declared = self.run.domain(Options).declared
         if not declared or not isinstance(result, Unknown) or result.settable:

@@ -7,7 +7,7 @@ from posixpath import basename, dirname, join, normpath, splitext
 from detlint.catalog.schema_construction import PathUse
 from detlint.configs.shelf import GAP
 from detlint.domains.common.tags import Tags
-from detlint.interp.domain import Domain, only_for
+from detlint.interp.domain import Domain, only_for, only_with
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.interp.texts import LONGEST_TEXT
@@ -41,16 +41,16 @@ class Paths(Domain):
         if self._is_wanted:
             self._apply(call.name, call.arguments.values(), result)
 
+    @only_with("_is_wanted")
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:
-        if not self._is_wanted:
-            return
         if name == "format" and isinstance(text := constant(receiver), str):
             self._fill(text.split("{}"), arguments.positional, result)
         elif receiver in self._patterns or name == "joinpath":
             self._apply(f"<any>.{name}", [receiver, *arguments.positional], result)
 
+    @only_with("_patterns")
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
         if owner not in self._patterns:
             return

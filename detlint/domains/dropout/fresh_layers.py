@@ -11,7 +11,6 @@ from detlint.domains.dropout.occasions import Occasions, Visit, visit
 from detlint.domains.modes import switching
 from detlint.facts.dropout import FreshLayer, ModeLayerAt
 from detlint.facts.store import Fact
-from detlint.interp import definitions
 from detlint.interp.domain import Domain
 from detlint.interp.run import Run
 from detlint.state.formulas import needs_training
@@ -81,7 +80,7 @@ def _is_built_once(run: Run, module: Instance, method: Frame) -> bool:
     # A name may also come as text, as in `hasattr(self, "norm")`.
     tested = {one.name for one in walk(tests) if isinstance(one, ir.Attribute)}
     tested |= {str(one.value) for one in walk(tests) if isinstance(one, ir.Constant)}
-    methods = [one for one in definitions.method_chunks(owner.cls) if one.name != "__init__"]
+    methods = [one for one in owner.cls.methods if one.name != "__init__"]
     holders = (owner.cells.get(name) for name in tested)
     return any(f".{name}=" in chunk.words for chunk in methods for name in tested) or any(
         isinstance(one, Instance) and module in switching.children(run, one) for one in holders

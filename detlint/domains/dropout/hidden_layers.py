@@ -8,7 +8,6 @@ from detlint.domains.common.journal import ModeLayer, journal
 from detlint.domains.modes import layers, switching
 from detlint.facts.dropout import HiddenLayer, ModeLayerAt
 from detlint.facts.store import Fact
-from detlint.interp import definitions
 from detlint.interp.domain import Domain
 from detlint.interp.run import Run
 from detlint.state.objects import Class, Instance
@@ -49,7 +48,7 @@ def _hidden_in(run: Run, parent: Instance, cls: Class) -> Iterator[HiddenLayer]:
         held = [v for v in contents(list(containers)) if isinstance(v, Instance) and v.is_module]
         if not held or name == ITEMS:
             continue
-        users = {chunk.name for chunk in definitions.method_chunks(cls) if chunk.mentions(name)}
+        users = {chunk.name for chunk in cls.methods if chunk.mentions(name)}
         if users - {"__init__"} and (layer := _unregistered(run, parent, held)) is not None:
             yield HiddenLayer(
                 site.span,

@@ -14,7 +14,7 @@ from detlint.domains.modes import switching
 from detlint.facts.dropout import EvalDraw
 from detlint.facts.store import Fact
 from detlint.interp import names
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_with
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.interp.truth import truth_of
@@ -136,8 +136,9 @@ class Masks(Domain):
         if self._random and isinstance(node, ir.Unary) and isinstance(node.operand, ir.Name):
             self._combine([names.look_up(self.run, self.run.frame, node.operand.id)], result, False)
 
+    @only_with("_random")
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
-        if self._random and key != "shape":
+        if key != "shape":
             self._combine([owner] if isinstance(key, str) else [owner, key], result, True)
 
     def assigning_item(self, owner: Value, key: Value, value: Value, site: Site) -> None:

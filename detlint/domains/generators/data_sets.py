@@ -82,6 +82,7 @@ class DataSets(Domain):
         if self.run.catalog.find(Sampler, call.name):
             self.pipelines.parts[instance] = call.arguments.values()
 
+    @only_for(DataSet)
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:

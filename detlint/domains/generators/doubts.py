@@ -24,11 +24,12 @@ class SeedDoubts(Domain):
         self._doubts: list[tuple[tuple[str, ...], DoubtfulSeed]] = []
         self._surely_seeded: set[str] = set()
 
+    @only_for("<any>.get", "<any>.getenv")
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:
         given = arguments.values()
-        if name in ("get", "getenv") and given and constant((*given, NONE)[1], 0) is None:
+        if given and constant((*given, NONE)[1], 0) is None:
             if isinstance(result, Unknown) and not result.settable:
                 self._optional.put(result, True)
 

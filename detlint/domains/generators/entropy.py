@@ -23,7 +23,7 @@ from detlint.domains.order.elements import SetElements, has_fixed_hashes
 from detlint.facts.generators import DrawnForSeed, EntropySource, FreshSeed, NamedCall
 from detlint.facts.store import Fact
 from detlint.index.layout import in_test_location
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_with
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Frame
@@ -191,12 +191,12 @@ class FreshSeeds(Domain):
         if self._varying:
             self._pass_on(operands, result)
 
+    @only_with("_varying")
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
-        if self._varying:
-            self._pass_on([owner], result)
-            option = self.run.domain(Options).declared.get(key) if isinstance(key, str) else None
-            if option and option.default and (source := self._varying.of(option.default)):
-                self._varying.put(result, source._replace(is_default=True))
+        self._pass_on([owner], result)
+        option = self.run.domain(Options).declared.get(key) if isinstance(key, str) else None
+        if option and option.default and (source := self._varying.of(option.default)):
+            self._varying.put(result, source._replace(is_default=True))
 
     def formatted(self, parts: list[Value], result: Value) -> None:
         self._note_reported(parts)

@@ -132,10 +132,11 @@ class Epochs(Domain):
 
     # Who tells them the epoch.
 
+    @only_for(EpochSetter)
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:
-        if self._all and self.run.catalog.find(EpochSetter, f"<any>.{name}"):
+        if self._all:
             given = arguments.node.arguments if arguments.node else []
             self._tell(receiver, site, all(isinstance(one.value, ir.Constant) for one in given))
 

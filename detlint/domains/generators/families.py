@@ -7,7 +7,7 @@ from detlint.domains.common import conditions
 from detlint.domains.common.tags import Tags
 from detlint.domains.generators.entropy import FreshSeeds
 from detlint.domains.generators.seeding import Generators
-from detlint.interp.domain import Domain, only_for
+from detlint.interp.domain import Domain, only_for, only_with
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.sites import Site
@@ -24,10 +24,12 @@ class Families(Domain):
         for entry in conditions.matching(self.run, Family, call)[:1]:
             self._mark(result, entry.name)
 
+    @only_with("_classes")
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
         if not isinstance(key, str) and (name := self._classes.of(owner)):
             self._mark(result, name)
 
+    @only_with("_classes")
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:

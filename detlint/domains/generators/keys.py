@@ -15,7 +15,7 @@ from detlint.domains.common.tags import callee_of
 from detlint.domains.generators.seeding import open_conditions
 from detlint.facts.repeats import ReusedKey
 from detlint.facts.store import Fact
-from detlint.interp.domain import Domain, only_for
+from detlint.interp.domain import Domain, only_for, only_with
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.formulas import Formula
@@ -86,8 +86,9 @@ class Keys(Domain):
                 self._note_draw(call, name)
                 self.run.domain(Destinations).follow(call, result)
 
+    @only_with("_derived")
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
-        if self._derived and isinstance(owner, Collection):
+        if isinstance(owner, Collection):
             if not isinstance(key, Const) or not (owner.items.exact or owner.kind == "dict"):
                 self._summaries.update(contents([result]))
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from detlint.catalog.schema import Entry
 from detlint.catalog.schema_randomness import Option, OptionParser
 from detlint.domains.common import guesses
 from detlint.domains.common.tags import Tags, as_library_call
 from detlint.domains.generators.option_readers import Readers, attribute_for, idle_parameters
 from detlint.facts.generators import UnreadSeedOption
 from detlint.facts.store import Fact
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for, only_with
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Frame
@@ -38,25 +39,27 @@ class Options(Domain):
         self._read: set[str] = set()
         self._parsed: Tags[Site] = Tags()
 
+    @only_with("run.entry.is_program")
     def calling(self, call: LibraryCall) -> None:
         run = self.run
-        if not run.entry.is_program or run.is_quiet:
+        if run.is_quiet:
             return
         if run.catalog.find(Option, call.name):
             self._declare(call)
         elif self._parsed and not run.catalog.about(call.name):
             self._are_handed_over |= bool(self._parsed.among(contents(call.arguments.values())))
 
+    @only_for(Entry)
+    @only_with("run.entry.is_program")
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:
-        if not self.run.entry.is_program:
-            return
         if (call := as_library_call(self.run, receiver, name, arguments, site)) is not None:
             self.calling(call)
             if self.run.catalog.find(OptionParser, call.name):
                 self._parsed.put(result, site)
 
+    @only_with("declared")
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
         if key in self.declared and not isinstance(owner, External):
             self._read.add(str(key))

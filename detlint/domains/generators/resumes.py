@@ -81,6 +81,7 @@ class Resumes(Domain):
             ):
                 self._drawers.setdefault(draw.generator, call.site)
 
+    @only_for(OptimizerMethod)
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:

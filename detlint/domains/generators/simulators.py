@@ -15,7 +15,7 @@ from detlint.domains.generators.seeding import (
     in_loop,
     open_conditions,
 )
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_with
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Frame, Function, Instance
@@ -71,10 +71,9 @@ class Simulators(Domain):
         self._told_to_draw: list[tuple[DrawingAttribute, Drawing]] = []
         self._assigned: set[str] = set()
 
+    @only_with("run.entry.is_program")
     def called(self, call: LibraryCall, result: Value) -> None:
         run = self.run
-        if not run.entry.is_program:
-            return
         entries = run.catalog.find(LazyGenerator, call.name)
         if entries:
             source = _Source(entries[0], None if entries[0].wraps else result)
@@ -102,16 +101,18 @@ class Simulators(Domain):
                 if entry.wraps and self.run.entry.is_program:
                     self._mark(instance, _Source(entry, None))
 
+    @only_with("_sources")
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
         source = self._sources.of(owner)
         if source and key in source.entry.parts and not self._sources.of(result):
             self._mark(result, self._part_of(source, source.entry.parts[str(key)]))
 
+    @only_with("_sources")
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:
         run = self.run
-        if not self._sources or isinstance(receiver, External | Package):
+        if isinstance(receiver, External | Package):
             return
         known = self._sources.of(receiver)
         is_reseeding = any(constant(one, ...) is not None for one in arguments.values()) and bool(

@@ -10,7 +10,7 @@ from detlint.domains.modes.call_facts import layer_facts, span_of
 from detlint.domains.modes.records import IdleSwitch, records, spelling_at
 from detlint.facts.modes import FlagAssigned, SwitchNamed
 from detlint.facts.store import Fact
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.run import Run
 from detlint.state.objects import Instance
 from detlint.state.sites import Site
@@ -35,12 +35,12 @@ class IdleSwitches(Domain):
         if target.name == "training":
             _note(self.run, owner, target, value, site)
 
+    @only_for("<any>.eval", "<any>.train")
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:
-        if name in ("eval", "train"):
-            flag = name == "train" and constant(next(iter(arguments.values()), TRUE))
-            self._calls += [(model, flag, site) for model in leaves(receiver)]
+        flag = name == "train" and constant(next(iter(arguments.values()), TRUE))
+        self._calls += [(model, flag, site) for model in leaves(receiver)]
 
     def concluding(self) -> None:
         run = self.run

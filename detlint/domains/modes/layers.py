@@ -11,7 +11,7 @@ from detlint.domains.common.journal import ModeLayer
 from detlint.domains.modes import switching
 from detlint.domains.modes.records import records
 from detlint.domains.ops import op_rows
-from detlint.interp import containers, definitions, instances
+from detlint.interp import containers, instances
 from detlint.interp.domain import Domain
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.primitives import new_instance
@@ -26,6 +26,7 @@ from detlint.state.values import (
     Arguments,
     Collection,
     Const,
+    Gated,
     Holder,
     Items,
     Mode,
@@ -35,9 +36,18 @@ from detlint.state.values import (
     contents,
     leaves,
 )
+from detlint.syntax.outline import spellings_of
+
+# Code with these words may use a layer without naming it.
+_WALKERS = {"self.children(", "self.named_children(", "self._modules", "self.modules(", "getattr("}
 
 
 class Layers(Domain):
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        # For the library layers whose options are the same on every path.
+        self.settled: dict[Holder, ModeLayer | None] = {}
+
     def perform(self, call: LibraryCall) -> Value | None:
         run = self.run
         for entry in conditions.matching(run, ModeSwitch, call):
@@ -96,6 +106,7 @@ def initialize_layer(run: Run, layer: Instance, call: LibraryCall) -> None:
     only = containers.held_by(run, given[0]) if len(given) == 1 else None
     is_dict = call.name.endswith("Dict")
     held = layer.cells[ITEMS] = containers.collection(run, "dict" if is_dict else "list", [])
+    run.history.register(held.cells)
     if is_dict:
         containers.update(run, held, given[0] if given else containers.collection(run, "dict", []))
     elif only is not None and isinstance(given[0], Collection):
@@ -174,23 +185,34 @@ def mode_layers(run: Run, model: Holder) -> list[ModeLayer]:
     """The parts of a model whose output depends, or may depend, on the mode; certain ones first."""
     found: list[ModeLayer] = []
     seen: set[Holder] = set()
-    pending = [model]
+    settled, pending = run.domain(Layers).settled, [model]
     while pending:
         module = pending.pop()
         if module in seen:
             continue
         seen.add(module)
+        # With more than its mode, it has been given parts or other options since it was built.
+        if len(module.cells) == 1 and module in settled:
+            found += filter(None, [settled[module]])
+            continue
         if isinstance(module, Instance):
             instances.materialize(run, module)
         if (layer := as_mode_layer(run, module)) is not None:
             found.append(layer)
         if isinstance(module, Instance):
+            if _is_as_built_on_every_path(module):
+                settled[module] = layer
             unused = _unused_children(module)
             pending += reversed([c for c in switching.children(run, module) if c not in unused])
         else:
             pending += [c for c in switching.children(run, module) if isinstance(c, Instance)]
     run.steps_left -= len(seen) // 4
     return sorted(found, key=lambda layer: (not layer.is_certain, not layer.is_random))
+
+
+def _is_as_built_on_every_path(layer: Instance) -> bool:
+    is_plain = layer.cls is None and layer.cells.keys() == {MODE}
+    return is_plain and Gated not in map(type, layer.options.values())
 
 
 def _unused_children(module: Instance) -> set[Value]:
@@ -201,22 +223,15 @@ def _unused_children(module: Instance) -> set[Value]:
         or module.maker not in ("", "torch.nn.Module")
     ):
         return set()
-    methods = [chunk for chunk in definitions.method_chunks(module.cls) if chunk.name != "__init__"]
-    walkers = (
-        "self.children(",
-        "self.named_children(",
-        "self._modules",
-        "getattr(",
-        "self.modules(",
-    )
-    if not methods or any(not chunk.words.isdisjoint(walkers) for chunk in methods):
+    words = module.cls.words("__init__")
+    if all(chunk.name == "__init__" for chunk in module.cls.methods) or words & _WALKERS:
         return set()
     used: list[Value] = []
     unused: list[Value] = []
     for name, value in module.cells.items():
-        is_used = name not in module.assigned_at or any(chunk.mentions(name) for chunk in methods)
+        is_used = name not in module.assigned_at or not words.isdisjoint(spellings_of(name))
         (used if is_used else unused).append(value)
-    return set(contents(unused)) - set(contents(used))
+    return set(contents(unused)) - set(contents(used)) if unused else set()
 
 
 def as_mode_layer(run: Run, module: Holder) -> ModeLayer | None:
@@ -241,12 +256,8 @@ def as_mode_layer(run: Run, module: Holder) -> ModeLayer | None:
     cls = module.cls
     if cls is None:
         return None
-    methods = [
-        c for c in definitions.method_chunks(cls) if c.name not in ("__init__", "train", "eval")
-    ]
-    if any("self.training" in chunk.words for chunk in methods) and not _rates_are_zero(
-        run, module
-    ):
+    is_tested = "self.training" in cls.words("__init__", "train", "eval")
+    if is_tested and not _rates_are_zero(run, module):
         return ModeLayer(module, f"`{cls.name}` code that tests `self.training`", False, True)
     if any(run.catalog.find(Model, base) for base in cls.library_bases):
         return ModeLayer(module, "", False, is_random=True)

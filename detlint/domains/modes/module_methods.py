@@ -13,7 +13,7 @@ from detlint.domains.modes.switching import MODULE_CLASS
 from detlint.domains.ops import memory, results
 from detlint.domains.ops.tensors import TENSOR_CLASS
 from detlint.interp import attributes, calls, containers, instances
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.primitives import call_unseen
 from detlint.interp.run import Run
@@ -60,10 +60,11 @@ class ModuleMethods(Domain):
             _note_frozen(self.run, owner.cells[OWNER], value)
         return None
 
+    @only_for("<any>.requires_grad_")
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:
-        for one in leaves(receiver) if name == "requires_grad_" else ():
+        for one in leaves(receiver):
             if isinstance(one, Holder):
                 _note_frozen(
                     self.run, one.cells.get(OWNER, one), next(iter(arguments.values()), TRUE)
@@ -142,9 +143,8 @@ def _call_module_method(run: Run, module: Holder, call: LibraryCall) -> Value:
     handler = _HANDLERS.get(method)
     if handler is not None:
         return handler(run, module, arguments, call)
-    if (held := containers.held_by(run, module)) is not None and not call.name.startswith(
-        MODULE_CLASS + "."
-    ):
+    is_general = call.name.startswith(MODULE_CLASS + ".")
+    if not is_general and (held := containers.held_by(run, module)) is not None:
         result = containers.call_method(run, held, method, arguments, call.site)
         return module if result is NONE else result
     return module if "harmless" in call.roles else derived(arguments.values())

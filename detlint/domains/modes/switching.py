@@ -79,7 +79,7 @@ class Modes(Domain):
         if instance in self._since:
             _adopt_layers(self.run, instance, self._since.pop(instance))
         if instance.is_symbolic and instance.cls is not None:
-            methods = definitions.method_chunks(instance.cls)
+            methods = instance.cls.methods
             switches = [chunk for chunk in methods if chunk.name in ("train", "eval")]
             for name in list(instance.cells) if switches else ():
                 if any(f".{name}=" in chunk.words for chunk in switches):
@@ -129,7 +129,7 @@ def is_evidently_a_model(run: Run, value: Unknown) -> bool:
 
 def current_mode(module: Holder) -> Value:
     mode: Value = module.cells.get(MODE, UNKNOWN_MODE)
-    if all(leaf is not INHERIT for leaf in leaves(mode)):
+    if mode is not INHERIT and (type(mode) is not Gated or INHERIT not in leaves(mode)):
         return mode
     # Asked once for all cases, or a chain of owners would take exponential time.
     return _inheriting(mode, current_mode(module.owner) if module.owner else UNKNOWN_MODE)
@@ -210,13 +210,15 @@ def children(run: Run, module: Holder) -> list[Holder]:
     found: list[Holder] = []
     for name, value in module.cells.items():
         # Every model call walks the whole model, so the common cells take the short way.
+        if name is MODE or type(value) is Const:
+            continue
         if type(value) is Instance:
             if value.is_module:
                 found.append(value)
         elif type(value) is Unknown:
             if _may_be_layer(run, module, name, value):
                 found.append(value)
-        elif name in (ITEMS, PARTS) or (type(value) is Gated and name != MODE):
+        elif name in (ITEMS, PARTS) or type(value) is Gated:
             for child in contents([value], depth=1 if name in (ITEMS, PARTS) else 0):
                 if isinstance(child, Instance):
                     found += [child] if child.is_module else []
@@ -240,8 +242,7 @@ def _may_be_layer(run: Run, parent: Holder, name: object, child: Unknown) -> boo
     ):
         return False
     cls = parent.cls if isinstance(parent, Instance) else None
-    methods = definitions.method_chunks(cls) if cls else []
-    return name in (ITEMS, PARTS) or any(f"self.{name}(" in chunk.words for chunk in methods)
+    return name in (ITEMS, PARTS) or (cls is not None and f"self.{name}(" in cls.words())
 
 
 def submodules(run: Run, module: Holder, materializing: bool = True) -> list[Holder]:
@@ -333,7 +334,7 @@ def _set(run: Run, module: Holder, mode: Value) -> None:
     run.write(module.cells, MODE, mode)
     records(run).switched.append(module)
     idle = run.domain(Modes).idle
-    for key in [key for key in idle if key[0] is module]:
+    for key in [key for key in idle if key[0] is module] if idle else ():
         run.write(idle, key, FALSE)
     if isinstance(module, Unknown):
         # It is one of several modules, and there is no telling which was switched.

@@ -82,7 +82,7 @@ def _keeper_of(run: Run, allocation: Allocation) -> Keeper | None:
 
 
 def _initializes(cls: Class) -> bool:
-    return any(map(_writes_in_place, definitions.method_chunks(cls)))
+    return any(map(_writes_in_place, cls.methods))
 
 
 def _writes_in_place(method: Chunk) -> bool:
@@ -138,7 +138,7 @@ def note_call(run: Run, described: Result, call: LibraryCall, result: Value) -> 
 def _run_methods_that_use_it(run: Run, instance: Instance) -> None:
     """Runs the methods that may fill or read what `__init__` left uninitialised."""
     assert instance.cls is not None
-    for chunk in definitions.method_chunks(instance.cls):
+    for chunk in instance.cls.methods:
         unfilled = [
             a.attribute
             for a in journal(run).allocations

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from detlint.catalog.schema import Entry
 from detlint.catalog.schema_randomness import Elements, OrderUse
 from detlint.domains.common.tags import Tags, as_library_call
 from detlint.facts.order import Holds
@@ -54,6 +55,7 @@ class SetElements(Domain):
                 if result not in self._known and (holds := self._known.among(given)):
                     self._known.put(result, holds)
 
+    @only_for(Entry, "<any>.join", "<any>.encode")
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:

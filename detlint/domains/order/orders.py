@@ -21,7 +21,7 @@ from detlint.facts.order import Decides, OrderDecision, VaryingOrder
 from detlint.facts.spans import Span
 from detlint.facts.store import Fact
 from detlint.index.layout import in_test_location
-from detlint.interp.domain import Domain, only_for
+from detlint.interp.domain import Domain, only_for, only_with
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Frame, Instance
@@ -252,8 +252,9 @@ class Orders(Domain):
         elif operator in _SET_OPERATORS and (order := self._sets.among(operands)) is not None:
             self._derive_set(order, result, site)
 
+    @only_with("_unordered")
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
-        if not self._unordered or not isinstance(key, Collection) or key.kind != "slice":
+        if not isinstance(key, Collection) or key.kind != "slice":
             return
         orders, run = self._orders_in([owner]), self.run
         if not orders or self._is_aside(site):
