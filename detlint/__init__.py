@@ -6,7 +6,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from detlint.api import lint_paths, lint_source
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["DetlintError", "Diagnostic", "Place", "Related", "Verdict", "lint_paths", "lint_source"]
 
 if not TYPE_CHECKING:

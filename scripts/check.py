@@ -18,7 +18,8 @@ CHECKS = (
     ["ruff", "check", "."],
     ["ruff", "format", "--check", "."],
     ["mypy"],
-    ["lint-imports", "--no-logo"],
+    # import-linter needs Python 3.11, and its answer is the same on every Python.
+    *([["lint-imports", "--no-logo"]] if sys.version_info >= (3, 11) else []),
     ["pytest", "-q", "-n", "2", "--dist", "worksteal", *sys.argv[1:]],
 )
 TWIN = ["scripts/check.py", "--gpu-twin"]

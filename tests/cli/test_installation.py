@@ -1,5 +1,6 @@
 """Installed outside the checkout, in each documented way, detlint finds a planted bug."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -9,6 +10,7 @@ import venv
 
 import pytest
 import yaml
+from language_client import Editor, start_client
 from snippets import BAD, CHECKOUT, GOOD, notebook
 
 pytestmark = [
@@ -55,13 +57,24 @@ def origin(tmp_path_factory):
     return folder
 
 
+async def served(detlint, root):
+    client = await start_client([str(detlint), "--server"])
+    editor = Editor(client, root)
+    editor.open("a.py")
+    found = await editor.sites("a.py")
+    await client.shutdown_session()
+    await client.stop()
+    return found
+
+
 @pytest.mark.parametrize("way", ["wheel", "git"])
 def test_pip(project, origin, tmp_path_factory, way):
-    requirement = f"git+{origin.as_uri()}"
+    requirement = f"detlint[server] @ git+file://localhost{origin}"
     if way == "wheel":
         # This makes the wheel from the source distribution, and so tests both.
         run(sys.executable, "-m", "build", "--no-isolation", origin)
         (requirement,) = origin.glob("dist/*.whl")
+        requirement = f"{requirement}[server]"
     environment = tmp_path_factory.mktemp("environment")
     venv.create(environment, symlinks=True)
     run(sys.executable, "-m", "pip", "--python", environment, "install", requirement)
@@ -69,6 +82,7 @@ def test_pip(project, origin, tmp_path_factory, way):
     assert "error[DET301]" in run(environment / "bin/detlint", status=1)
     assert not list(environment.glob("lib/*/site-packages/torch"))
     assert not list(environment.glob("lib/*/site-packages/rules"))
+    assert asyncio.run(served(environment / "bin/detlint", project.root)) == [(7, "DET301")]
 
 
 def test_pre_commit_try_repo(project, origin):
@@ -115,3 +129,20 @@ def test_the_actions_step(project, origin, tmp_path_factory):
     assert (
         result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == "my%20models/a.py"
     )
+
+
+def test_the_action_finds_a_python_and_its_library(project, tmp_path_factory):
+    look, _, lint = yaml.safe_load((CHECKOUT / "action.yml").read_text())["runs"]["steps"]
+    output = project.root / "output"
+    path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
+    run("bash", "-ec", look["run"], env={"PATH": path, "GITHUB_OUTPUT": output})
+    assert os.path.samefile(output.read_text().strip().removeprefix("python-path="), sys.executable)
+
+    # A build that starts only if its `lib` is on the loader's path.
+    cache = tmp_path_factory.mktemp("cache")
+    python = cache / "bin/python"
+    python.parent.mkdir()
+    python.write_text(f'#!/bin/sh\n[ "$LD_LIBRARY_PATH" = "/own:{cache}/lib" ] && echo started\n')
+    python.chmod(0o755)
+    variables = {"PATH": path, "ACTION_PYTHON": python, "LD_LIBRARY_PATH": "/own"}
+    assert run("bash", "-ec", lint["run"], env=variables) == "started\n"
