@@ -63,6 +63,11 @@ class Standing(NamedTuple):
     rests_on_input: bool = False
     # It changes nothing in a run that is random anyway.
     needs_a_seed: bool = False
+    # It is a matter of rounding, which is lost in such a run until that is seeded.
+    is_rounding: bool = False
+    # It matters only where a result depends on Python's hashes; or it shows that one does.
+    needs_hash_order: bool = False
+    shows_hash_order: bool = False
     # Its cure changes an object, which any other user of the cured file may need as it is.
     cure_needs_all_users: bool = False
     # Only programs can vouch for its cure, and they vouch for all the files that they import.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from detlint.catalog.schema import Op
 from detlint.checks.check import Fault, Hinge, Standing, check
-from detlint.facts.entry import Seeded
+from detlint.checks.stakes import fixed_seedings
 from detlint.facts.gradients import BackwardPass
 from detlint.facts.ops import GpuUse, ModelWithOp, OpCall, RequestAdvice
 from detlint.facts.store import Facts
@@ -19,7 +19,9 @@ _HOST_GENERATORS = frozenset({"python", "numpy"})
 @check("DET104", hinge=Hinge.ARGUMENTS)
 def determinism_not_requested(facts: Facts) -> Iterator[Fault]:
     backward, gpu = facts.of(BackwardPass), facts.of(GpuUse)
-    seeds = [one for one in facts.of(Seeded) if not _HOST_GENERATORS.issuperset(one.generators)]
+    seeds = [
+        one for one in fixed_seedings(facts) if not _HOST_GENERATORS.issuperset(one.generators)
+    ]
     if not (facts.entry.is_program and backward and gpu and seeds):
         return
     used = [(op.row, op.span, op.spelling) for op in facts.of(OpCall) if op.applies is not False]

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from detlint.base.finding import Confidence
 from detlint.checks.check import Fault, Standing, Step, check
-from detlint.checks.stakes import is_incidental
-from detlint.facts.generators import FreshSeed, Seeding
+from detlint.checks.stakes import fixed_seedings, is_incidental
+from detlint.facts.generators import FreshSeed
 from detlint.facts.spans import Span
 from detlint.facts.store import Facts
 
@@ -60,6 +60,7 @@ def _fault(facts: Facts, seed: FreshSeed) -> Fault:
         subject=seed.subject,
         standing=Standing(
             needs_a_seed=seed.is_global and seed.source is None,
+            shows_hash_order=seed.source is not None and seed.source.is_hash,
             is_final=is_final,
             depth=seed.depth,
             may_be_trial=not seed.is_beside_models,
@@ -74,7 +75,7 @@ def _confidence(facts: Facts, seed: FreshSeed) -> Confidence:
         return "low"
     if seed.source is None and seed.is_seeded_later:
         return "low"
-    seedings = facts.of(Seeding) if facts.entry.is_program else ()
+    seedings = fixed_seedings(facts) if facts.entry.is_program else ()
     if seed.is_implicit and seed.source is None:
         # Its author may not know of this generator, and shows elsewhere that runs are to repeat.
         return (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from detlint.checks.check import Fault, check
+from detlint.checks.check import Fault, Standing, check
 from detlint.facts.store import Facts
 from detlint.facts.switches import VariableSet
 
@@ -39,4 +39,5 @@ def _fault(setting: VariableSet) -> Fault:
         advice,
         [(read.span, "it is read here")] if read else [],
         subject=variable.calls[0],
+        standing=Standing(needs_hash_order=not variable.library),
     )

@@ -1,7 +1,9 @@
-"""Tells, from where a varying value goes, whether a result depends on it."""
+"""Tells whether a result depends on a varying value, and whether a program means to repeat."""
 
 from __future__ import annotations
 
+from detlint.facts.generators import FreshSeed, Seeding
+from detlint.facts.store import Facts
 from detlint.facts.uses import Use
 
 _HARMLESS = frozenset({Use.NAMES, Use.WAITS, Use.PLOTS, Use.TRACES, Use.DROPPED})
@@ -18,3 +20,9 @@ def is_incidental(uses: frozenset[Use]) -> bool:
     if Use.PREDICTS in uses and Use.PICKS not in uses:
         return False
     return not uses.isdisjoint(_HARMLESS) or uses == {Use.TRIES}
+
+
+def fixed_seedings(facts: Facts) -> list[Seeding]:
+    """A seed that always comes from the clock or the system shows no wish for runs to repeat."""
+    fresh = {one.call.span for one in facts.of(FreshSeed) if one.source and not one.is_fallback}
+    return [one for one in facts.of(Seeding) if one.span not in fresh]

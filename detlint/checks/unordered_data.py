@@ -80,6 +80,7 @@ def _fault(order: VaryingOrder, confidence: Confidence, decision: OrderDecision)
             is_open=is_open,
             is_final=not is_open,
             depth=order.depth,
+            shows_hash_order=order.kind == "set",
             needs_a_seed=decision.decides in ("shuffles", "batches", "samples"),
         ),
     )

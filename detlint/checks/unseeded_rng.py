@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from detlint.base.finding import CONFIDENCE_RANK, Confidence
 from detlint.checks.check import Fault, Standing, Step, check
-from detlint.checks.stakes import is_incidental
+from detlint.checks.stakes import fixed_seedings, is_incidental
 from detlint.facts.generators import DrawnForSeed, Seeding, UnseededDraw
 from detlint.facts.gradients import BackwardPass
 from detlint.facts.store import Facts
@@ -17,11 +17,11 @@ _FAR_APART = 200
 
 @check("DET501")
 def unseeded_rng(facts: Facts) -> Iterator[Fault]:
-    seedings, trains = facts.of(Seeding), bool(facts.of(BackwardPass))
+    seedings, trains = fixed_seedings(facts), bool(facts.of(BackwardPass))
     # Drawing a seed is DET502's business.
     for_seeds = {one.span for one in facts.of(DrawnForSeed)}
     best: dict[str, tuple[int, UnseededDraw, Seeding, Confidence]] = {}
-    for draw in facts.of(UnseededDraw):
+    for draw in facts.of(UnseededDraw) if seedings else ():
         rank = best[draw.generator][0] if draw.generator in best else -1
         # Weights that a checkpoint may replace matter only if training may start from them.
         is_overwritten = draw.is_replaced or (draw.may_be_replaced and not trains)

@@ -90,6 +90,7 @@ def _fault(use: OpCall, confidence: Confidence, trains: bool) -> Fault:
             depth=use.depth,
             needs_training=row.phase == "backward" and row.switch == "torch.mode",
             may_be_trial=row.phase == "backward" and not use.span.scope and not trains,
+            is_rounding=not any(mode for mode, _ in use.switch),
             rests_on_input=use.rests_on_input,
             yields_to_determinism=row.under_mode == "switches",
         ),

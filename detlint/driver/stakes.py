@@ -16,20 +16,34 @@ class Stakes:
     def __init__(self, survey: Survey, usage: Usage, roots: list[Root]) -> None:
         self._survey, self._usage = survey, usage
         self._programs = [root for root in roots if root.entry.is_program]
+        self._hashes_matter = any(
+            one.standing.shows_hash_order and one.finding.confidence != "low"
+            for root in roots
+            for one in root.result.observations
+        )
 
     def confidence_of(self, root: Root, observation: Observation) -> Confidence:
         standing, finding, usage = observation.standing, observation.finding, self._usage
         if standing.needs_a_seed and self._is_never_seeded(root):
             return "low"
+        if standing.needs_hash_order and not self._hashes_matter:
+            # A library's users are unknown, and a deterministic program wants every gap closed.
+            users = [one.result for one in self._users_of(root)]
+            is_seen = any(one.trains and not one.is_deterministic for one in users)
+            return "low" if is_seen and not usage.is_installable else "medium"
+        is_unused = root.unit is not None and usage.is_in_unused_class(root.unit)
         # The mode is for a class's users to set, so without one there is no evidence.
-        if observation.hinge is Hinge.MODE and root.unit and usage.is_in_unused_class(root.unit):
+        if is_unused and observation.hinge is Hinge.MODE:
             return "low"
-        if not standing.needs_training or not usage.scripts:
-            return finding.confidence
-        if usage.only_infers or self._is_never_trained(root, standing.rests_on_input):
-            return "low"
-        # Only a backward pass that was seen settles that there is one.
-        return finding.confidence if root.result.trains else "medium"
+        if standing.needs_training and usage.scripts:
+            if usage.only_infers or self._is_never_trained(root, standing.rests_on_input):
+                return "low"
+            # Only a backward pass that was seen settles that there is one.
+            if not root.result.trains:
+                return "medium"
+        if is_unused or (standing.is_rounding and self._is_never_seeded(root)):
+            return "medium"
+        return finding.confidence
 
     def _is_never_trained(self, root: Root, rests_on_input: bool) -> bool:
         usage, unit, result = self._usage, root.unit, root.result
@@ -64,9 +78,12 @@ class Stakes:
     def _is_never_seeded(self, root: Root) -> bool:
         if root.result.seeds:
             return False
-        users = [root] if root.entry.is_program else self._importing(root.entry.path)
+        users = self._users_of(root)
         runs_models = any(one.entry.path in self._usage.scripts for one in users)
         return runs_models and not any(one.result.seeds for one in users)
+
+    def _users_of(self, root: Root) -> list[Root]:
+        return [root] if root.entry.is_program else self._importing(root.entry.path)
 
     def _importing(self, path: str) -> list[Root]:
         return [one for one in self._programs if path in self._survey.closure(one.entry.path)]

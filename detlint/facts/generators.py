@@ -83,6 +83,7 @@ class EntropySource(NamedTuple):
     span: Span
     # It draws from a global generator that has no seed.
     is_draw: bool
+    is_hash: bool
 
 
 class NamedCall(NamedTuple):

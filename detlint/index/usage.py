@@ -18,7 +18,7 @@ from detlint.triggers import callers as hints
 class Usage:
     def __init__(self, survey: Survey, setting: Setting, context: Iterable[str]) -> None:
         self._survey = survey
-        self._is_installable = setting.is_installable
+        self.is_installable = setting.is_installable
         self._context_texts = (context_text(setting, path) for path in context)
         self._mentioned: dict[RoleName, list[Unit]] = {}
         self._used: dict[Unit, bool] = {}
@@ -72,7 +72,7 @@ class Usage:
         """Whether a script can get at a definition without importing its file."""
         top = self._top_of(unit).chunk
         is_listed = top.decorated or top.name in self._configured_words
-        return is_listed or self._is_installable or bool(self._mentions("finds-by-name"))
+        return is_listed or self.is_installable or bool(self._mentions("finds-by-name"))
 
     def _top_of(self, unit: Unit) -> Unit:
         chunks = self._survey.indexes[unit.path].chunks
@@ -112,7 +112,7 @@ class Usage:
             return True
         chunks = self._survey.indexes[path].chunks
         registers = any(one.kind == "class" and one.decorated for one in chunks)
-        is_for_others = self._is_installable or bool(self._mentions("finds-by-name"))
+        is_for_others = self.is_installable or bool(self._mentions("finds-by-name"))
         return is_for_others and not registers and path not in self._run_by_scripts
 
     @cached_property

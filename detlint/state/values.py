@@ -99,6 +99,8 @@ class Holder(Value):
     # The library class or function that made it.
     maker = ""
     site: Site | None = None
+    # What was assumed where it was made. That holds wherever it is used, as it exists only there.
+    born_under: Assumed | None = None
 
 
 class Unknown(Holder):
@@ -108,8 +110,6 @@ class Unknown(Holder):
     label = ""
     # The function that gave it, if that was not followed.
     returned_by = ""
-    # How many conditions were open when that call was made.
-    conditions_at_birth = -1
     # It has had a call of `train()`, as models and trainers do.
     was_switched = False
     kind: Literal["tensor", "array", "plain"] | None = None

@@ -42,6 +42,7 @@ class Source(NamedTuple):
     site: Site
     stack: tuple[Frame, ...]
     is_draw: bool = False
+    is_hash: bool = False
     # It is the default of an option.
     is_default: bool = False
 
@@ -90,7 +91,10 @@ class FreshSeeds(Domain):
                 if not entry.of_text or (
                     run.domain(SetElements).held_in(given) == "text" and not has_fixed_hashes(run)
                 ):
-                    self._varying.put(result, Source(entry.source, call.site, tuple(run.stack)))
+                    self._varying.put(
+                        result,
+                        Source(entry.source, call.site, tuple(run.stack), is_hash=entry.of_text),
+                    )
             elif isinstance(entry, Seeder | OwnGenerator):
                 if entry in conditions.matching(run, type(entry), call):
                     self._note_seed(call, entry, result)
@@ -254,7 +258,8 @@ class FreshSeeds(Domain):
             NamedCall(call.site.span, callee_of(call)),
             call.name,
             len(fresh.stack),
-            source and EntropySource(source.description, source.site.span, source.is_draw),
+            source
+            and EntropySource(source.description, source.site.span, source.is_draw, source.is_hash),
             _handover(fresh),
             is_given_none=source is None and not (own and own.implicit) and _is_given_none(call),
             configured_at=fresh.configured_at.span if fresh.configured_at else None,

@@ -127,6 +127,8 @@ class Epochs(Domain):
         being_read = {
             one for loop, found in self._passes if loop.is_among(running) for one in found
         }
+        # A helper builds the loaders for training and for validation at one place.
+        sources.difference_update(*(one.loaders for one in being_read))
         for one in self._all:
             one.is_trained_on |= one in being_read or not one.loaders.isdisjoint(sources)
 

@@ -21,6 +21,7 @@ from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.primitives import call_unseen, child_of
 from detlint.interp.run import Run
+from detlint.state.formulas import Assumed, Formula, consequences, decide
 from detlint.state.objects import Frame, Function, Instance
 from detlint.state.sites import Site
 from detlint.state.values import (
@@ -318,12 +319,13 @@ def _blame_the_method_call(run: Run, call: ModelCall, index: int) -> None:
 def _exposures(run: Run, model: Holder, is_export: bool) -> list[Exposure]:
     found: dict[tuple[object, ...], Exposure] = {}
     seen: set[Value] = set()
+    given = _with_births(run, model)
     for layer in _layers_to_judge(run, model, is_export):
         value = switching.current_mode(layer.module)
         if value in seen:
             continue
         seen.add(value)
-        for state, outer in cases(run.switches[GRADIENTS], run.assumed):
+        for state, outer in cases(run.switches[GRADIENTS], given):
             is_on = not isinstance(state, Const) or bool(state.value)
             turned_off_at = state.site if isinstance(state, Const) else None
             for raw, assumed in switching.modes_of(layer.module, outer):
@@ -332,6 +334,22 @@ def _exposures(run: Run, model: Holder, is_export: bool) -> list[Exposure]:
                 if key not in found:
                     found[key] = Exposure(layer, mode, is_on, turned_off_at, dict(assumed))
     return list(found.values())
+
+
+def _with_births(run: Run, model: Holder) -> Assumed:
+    """Adds the conditions under which the objects in use were made, which merges may have lost."""
+    objects = [frame.receiver for frame in run.stack if isinstance(frame.receiver, Holder)]
+    part: Holder | None = model
+    while part is not None and part not in objects:
+        objects.append(part)
+        part = part.owner
+    assumed = dict(run.assumed)
+    for one in objects:
+        for formula, holds in (one.born_under or {}).items():
+            if isinstance(formula, Formula) and not formula.about_training:
+                if decide(formula, assumed) is None:
+                    assumed.update(consequences(formula, holds, assumed))
+    return assumed
 
 
 def _layers_to_judge(run: Run, model: Holder, is_export: bool) -> list[ModeLayer]:
