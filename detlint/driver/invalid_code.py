@@ -21,7 +21,7 @@ def with_invalid_code(findings: list[Finding], indexes: Mapping[str, FileIndex])
     ]
     for path, all_repairs in repairs.items():
         faults = [one for one in all_repairs if one.reason]
-        for number, (line, column, _, reason) in enumerate(faults[:_MOST_IN_A_FILE], 1):
+        for number, (_, _, (line, column), reason) in enumerate(faults[:_MOST_IN_A_FILE], 1):
             if number == _MOST_IN_A_FILE < len(faults):
                 reason += f", as in {len(faults) - number:,} more below"
             kept.append(invalid_statement(path, reason, line, column))

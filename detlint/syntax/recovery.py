@@ -36,13 +36,18 @@ def repairs_for(text: str, cell_starts: Sequence[int] = ()) -> list[Repair]:
     repairs: list[Repair] = []
     for first, end in pairwise(sorted({1, *cell_starts, len(lines) + 1})):
         cell = lines[first - 1 : end - 1]
-        found = [one._replace(line=one.line + first - 1) for one in _repair_cell(cell)]
+        found = [_moved(one, first - 1) for one in _repair_cell(cell)]
         # One cell is one fault, whatever is in it.
         repairs += found[:1] + [
             one._replace(reason="") if cell_starts else one for one in found[1:]
         ]
     check_syntax(repaired(text, repairs))
     return repairs
+
+
+def _moved(repair: Repair, lines: int) -> Repair:
+    line, column = repair.fault
+    return repair._replace(line=repair.line + lines, fault=(line + lines, column))
 
 
 def _repair_cell(lines: list[str]) -> list[Repair]:
@@ -80,7 +85,7 @@ class _Mender:
             # A run of statements has one cause, as a rule.
             is_first = index - 1 not in self._reasons or self._reasons[index - 1] != reason
             is_shown = is_first or (old.is_broken and index - 2 not in self._reasons)
-            yield Repair(old.line + 1, len(old.indent) + 1, lines, reason if is_shown else "")
+            yield Repair(old.line + 1, lines, old.fault, reason if is_shown else "")
 
     def drop_invalid_definitions(self) -> None:
         """The last resort: each top-level statement that is still invalid goes as a whole."""

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from detlint.base.errors import UnreadableSourceError
 from detlint.syntax.masking import mask
-from detlint.syntax.parsing import is_valid
+from detlint.syntax.parsing import check_syntax, is_valid
 
 _FIRST_WORD = re.compile(r"(?:async\s+)?(@|\w*)")
 _INDENT = re.compile(r"[ \t]*")
@@ -46,6 +47,17 @@ class Statement:
             return f"match _:\n {self.code}\n  _\n"
         body = (" case _: _\n" if keyword == "match" else " _\n") if self.opens_block else ""
         return f"{_BEFORE.get(keyword, '')}{self.code}\n{body}{_AFTER.get(keyword, '')}"
+
+    @property
+    def fault(self) -> tuple[int, int]:
+        """The line and column to show, from 1: its start, unless the parser stops on a later line."""
+        try:
+            check_syntax(self.alone)
+        except UnreadableSourceError as error:
+            below = error.line - 1 - (self.keyword in _BEFORE or self.keyword == "case")
+            if 0 < below <= self.code.rstrip().count("\n"):
+                return self.line + below + 1, error.column
+        return self.line + 1, len(self.indent) + 1
 
     @property
     def is_valid(self) -> bool:
@@ -125,6 +137,7 @@ def _end_by_indent(text: str, start: int, block: str) -> int:
     """
     width = len(_indent_at(text, start))
     first = last = end = _line_end(text, start)
+    is_over = False
     while end < len(text):
         line = text[end : _line_end(text, end)]
         code = line.lstrip()
@@ -134,7 +147,8 @@ def _end_by_indent(text: str, start: int, block: str) -> int:
                 if code.startswith(_CLOSERS):
                     return end
                 break
-            last = end
+            is_over |= code.startswith(("def ", "class ", "return ", "@"))
+            last = last if is_over else end
     # What is indented under a header is its block, and an earlier block may go on.
     is_header = Statement(0, "", text[start + width : first], False).keyword in _HEADERS
     return first if is_header or _indent_at(text, first) == block else last

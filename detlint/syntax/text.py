@@ -20,11 +20,12 @@ _TARGET_HINT = re.compile(r"\((?<!\S\()(?<!\S \()[\w.]+\) *:")
 
 
 class Repair(NamedTuple):
-    """Valid lines that stand in for an invalid statement, which starts at `line` and `column`."""
+    """Valid lines that stand in for an invalid statement, which starts on `line`."""
 
     line: int
-    column: int
     lines: list[str]
+    # The line and column of the fault.
+    fault: tuple[int, int]
     # Empty if an earlier repair already tells of the same fault.
     reason: str
 

@@ -36,7 +36,7 @@ def flagged(project, *arguments):
     return found
 
 
-@pytest.mark.parametrize("cells", permutations([IMPORTS, BUILD, PREDICT]))
+@pytest.mark.parametrize("cells", list(permutations([IMPORTS, BUILD, PREDICT])))
 def test_marimo_runs_cells_by_what_they_need(project, cells):
     wrong = marimo(*cells)
     project.write({"wrong.py": wrong, "right.py": wrong.replace("0.5))", "0.5)).eval()")})

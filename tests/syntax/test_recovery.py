@@ -50,7 +50,6 @@ def test_a_half_typed_line_in_a_method(tmp_path, typed, indent):
         "print 'ready'; model.eval()",
         "if ready print(model.eval())",
         "model = load(path,, strict=True)",
-        "model = wrap(\n    model.eval(),\n    size=,\n)",
         "  model.eval()",
     ],
 )
@@ -64,6 +63,11 @@ def test_what_an_invalid_statement_does_still_counts(tmp_path, statement):
 def test_naming_a_model_does_not_clear_its_finding(tmp_path, statement):
     found = sites(lint(tmp_path, {"a.py": SCRIPT.format(statement)}, jobs=0))
     assert found == [("a.py", 5, "DET001"), ("a.py", 7, "DET201")]
+
+
+def test_in_a_long_statement_the_faulty_line_is_named(tmp_path):
+    text = SCRIPT.format("wrap(\n    model.eval(),\n    size=4 5,\n    depth=2,\n)")
+    assert sites(lint(tmp_path, {"a.py": text}, jobs=0)) == [("a.py", 7, "DET001")]
 
 
 def test_a_call_that_is_being_typed_is_not_judged(tmp_path):
