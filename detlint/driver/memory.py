@@ -81,13 +81,11 @@ class Memory:
             if text is None or index is None or path not in texts:
                 return None
             old, new = decode(FileIndex, index), indexes[path]
-            if old.error or new.error:
+            # The cells of a notebook may run in another order than that of its lines.
+            if old.error or new.error or old.is_notebook or new.is_notebook:
                 return None
             before = Text(path, text.encode(BYTES_AS_TEXT), old.repairs)
             after = Text(path, texts[path].encode(BYTES_AS_TEXT), new.repairs)
-            # An edit counts lines through the code, and places count through the file.
-            if before.source.order or after.source.order:
-                return None
             return Edit(before.code, old, after.code, new)
 
         has_same_answer = self._comparer(then.links) if then.links != self._now.links else None

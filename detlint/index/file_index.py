@@ -32,6 +32,7 @@ class FileIndex:
     search_paths: list[str] = field(default_factory=list)
     # Top-level code that may register something, with a name by which the registry may go.
     registrants: list[tuple[str, Registrant]] = field(default_factory=list)
+    is_notebook: bool = False
     has_main_guard: bool = False
     # It builds an application whose handlers a server calls.
     serves: bool = False

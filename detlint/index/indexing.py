@@ -15,7 +15,7 @@ from detlint.index.registrants import registrants_in
 from detlint.syntax import limits
 from detlint.syntax.outline import Outliner
 from detlint.syntax.parsing import check_syntax, is_valid
-from detlint.syntax.text import Repair, Text
+from detlint.syntax.text import Text
 from detlint.triggers.code import Code, File
 from detlint.triggers.selection import Triggers
 
@@ -34,11 +34,11 @@ _WORK = re.compile(
 
 def index_file(path: str, data: bytes, triggers: Triggers) -> FileIndex:
     try:
-        outliner, repairs = _valid_outline(path, data)
+        outliner, index = _valid_outline(path, data)
     except UnreadableSourceError as error:
         return FileIndex(error=(error.reason, error.line, error.column))
     text = outliner.text
-    index = FileIndex(chunks=outliner.chunks(), repairs=repairs)
+    index.chunks = outliner.chunks()
     chunks = [chunk for _, chunk in index.units()]
     imports = list(imports_in([chunk for chunk in chunks if not chunk.members], outliner.masked))
     add_original_names(chunks, imports)
@@ -67,19 +67,20 @@ def index_file(path: str, data: bytes, triggers: Triggers) -> FileIndex:
     return index
 
 
-def _valid_outline(path: str, data: bytes) -> tuple[Outliner, list[Repair]]:
+def _valid_outline(path: str, data: bytes) -> tuple[Outliner, FileIndex]:
     text = Text(path, data)
     limits.check_size(text.code)
     outliner = Outliner(text.code)
     limits.check_depth(text.code, outliner.masked)
+    index = FileIndex(is_notebook=bool(text.source.cell_starts))
     if is_valid(text.code):
-        return outliner, []
+        return outliner, index
     from detlint.syntax.recovery import repairs_for
 
-    repairs = repairs_for(text.as_written, text.source.cell_starts)
-    outliner = Outliner(Text(path, data, repairs).code)
+    index.repairs = repairs_for(text.as_written, text.source.cell_starts)
+    outliner = Outliner(Text(path, data, index.repairs).code)
     check_syntax(outliner.text)
-    return outliner, repairs
+    return outliner, index
 
 
 def _imported_names(imports: list[Import]) -> dict[str, str]:

@@ -149,12 +149,15 @@ class Layout:
         above = _ancestors(join(folder, "_"))
         on_path = self._script_folders | {""}
         roots = [one for one in above if one not in self._packages or one in on_path]
+        declared = sorted(self._declared, key=lambda root: -len(commonprefix([root, folder])))
         roots += [
-            *sorted(self._declared, key=lambda root: -len(commonprefix([root, folder]))),
+            # Within the project, its own modules hide those of other packages.
+            *(one for one in declared if folder.startswith("..") or not one.startswith("..")),
             *self._homes.get(top, ()),
             "src",
             *(one for one in above if one in self._packages),
         ]
+        roots += declared
         roots += sorted(self._added, key=lambda root: -len(commonprefix([root, folder])))
         if is_reserved:
             # From outside it, a library is known by the catalog even if its source is at hand.

@@ -25,6 +25,7 @@ class SourceFile:
         self.path = path
         self.stem = stem_of(path)
         self.module_name = self.stem.rpartition("/")[2]
+        self.is_notebook = index.is_notebook
         # Those of the entry that is being analysed.
         self.reads = FileReads()
         # For `binders`. To go through them all, use `index`, which notes that.

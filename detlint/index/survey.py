@@ -171,7 +171,7 @@ class Survey:
 
     def _is_script(self, path: str) -> bool:
         index = self.indexes[path]
-        if path.endswith(".ipynb") or index.has_main_guard or index.serves:
+        if index.is_notebook or index.has_main_guard or index.serves:
             return True
         top_level = [chunk for chunk in index.chunks if chunk.kind == "code"]
         has_only_code = all(chunk.kind in ("code", "import") for chunk in index.chunks)

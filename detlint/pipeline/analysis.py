@@ -30,6 +30,8 @@ def analyse(scope: Scope, *, include_low: bool) -> Outcome:
     for project in scope.innermost_first:
         request = request_for(scope, project, include_low=include_low)
         found, spots = find(scope, project, request)
+        for place in (one.place for one in found if one.code == UNREADABLE_FILE):
+            scope.workspace.invalid_lines[place.path].add(place.line)
         blind_spots = {spot.place: spot for spot in spots} | blind_spots
         if UNREADABLE_FILE not in project.settings.codes:
             # Or "no findings" would speak for files that nobody read.

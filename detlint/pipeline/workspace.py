@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from pathlib import Path
 
 from detlint.base.errors import UnreadableSourceError
@@ -10,6 +11,7 @@ from detlint.pipeline.suppressions import Suppression, may_hold_suppressions, re
 from detlint.source.clean import Source, decode_source
 from detlint.source.encoding import decode
 from detlint.source.files import shown_path
+from detlint.syntax.masking import mask
 
 
 class Workspace:
@@ -21,6 +23,8 @@ class Workspace:
         self.overlay: dict[str, bytes] = {}
         # What fixed files held before.
         self.originals: dict[str, bytes] = {}
+        # The lines on which the analysis has met invalid code.
+        self.invalid_lines: defaultdict[str, set[int]] = defaultdict(set)
         self._sources: dict[str, Source | None] = {}
         self._json_lines: dict[str, list[list[int]]] = {}
         self._shown: dict[str, str] = {}
@@ -41,6 +45,7 @@ class Workspace:
         self.overlay[path] = data
         self._sources.pop(path, None)
         self._json_lines.pop(path, None)
+        self.invalid_lines.pop(path, None)
         self._suppressions.clear()
 
     def source(self, path: str) -> Source | None:
@@ -70,8 +75,22 @@ class Workspace:
     def suppressions(self, path: str) -> list[Suppression]:
         if path not in self._suppressions:
             source = self.source(path) if may_hold_suppressions(self.read(path)) else None
-            self._suppressions[path] = read_suppressions(path, source.text) if source else []
+            self._suppressions[path] = (
+                read_suppressions(path, self.closed_text(path)) if source else []
+            )
         return self._suppressions[path]
+
+    def closed_text(self, path: str) -> str:
+        """Without the invalid lines that leave a string open, which would hide later comments."""
+        source = self.source(path)
+        if source is None or path not in self.invalid_lines:
+            return source.text if source else ""
+        return "".join(
+            " " * len(line) + "\n"
+            if number in self.invalid_lines[path] and not mask(f"{line}\n")[0].endswith("\n")
+            else f"{line}\n"
+            for number, line in enumerate(source.lines, 1)
+        )
 
     def text_at(self, place: Place) -> str:
         """The code that a place spans."""

@@ -27,7 +27,7 @@ def suppression_of(finding: Finding, workspace: Workspace, locator: Locator) -> 
     if source is None or finding.code in (UNREADABLE_FILE, UNUSED_SUPPRESSION):
         return None
     start = sum(len(line) + 1 for line in source.lines[: place.line - 1])
-    masked = _masked(source.text)
+    masked = _masked(workspace.closed_text(place.path))
     for number in range(place.line, min(place.end_line, len(source.lines)) + 1):
         line = source.lines[number - 1]
         end = start + len(line)

@@ -50,7 +50,7 @@ class Statement:
 
     @property
     def fault(self) -> tuple[int, int]:
-        """The line and column to show, from 1: its start, unless the parser stops on a later line."""
+        """The line and column to show, from 1: its start, unless the parser stops further down."""
         try:
             check_syntax(self.alone)
         except UnreadableSourceError as error:

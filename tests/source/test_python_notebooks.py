@@ -105,3 +105,11 @@ def test_run_brings_in_another_notebook(project, magic, suffix):
     assert flagged(project) == [("DET201", "model(torch.ones(4))")]
     project.write({f"00 set-up/nets{suffix}": save(IMPORTS[1], BUILD[1], "model.eval()")})
     assert flagged(project) == []
+
+
+@pytest.mark.parametrize(
+    "text", [marimo(IMPORTS, BUILD, PREDICT), databricks(IMPORTS[1], BUILD[1], PREDICT[1])]
+)
+def test_no_mode_is_switched_by_a_fix_since_variables_outlive_their_cells(project, text):
+    project.write({"a.py": text})
+    assert [(one["code"], one["fixable"]) for one in project.findings()] == [("DET201", False)]

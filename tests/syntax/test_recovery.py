@@ -70,6 +70,12 @@ def test_in_a_long_statement_the_faulty_line_is_named(tmp_path):
     assert sites(lint(tmp_path, {"a.py": text}, jobs=0)) == [("a.py", 7, "DET001")]
 
 
+@pytest.mark.parametrize("typed", ['print(f"loss {', "y = '''"])
+def test_an_open_string_hides_no_suppression(project, typed):
+    project.write({"a.py": f"{typed}\n" + BAD.replace("0.5)", "0.5)  # noqa: DET301")})
+    assert project.sites() == [("a.py", 1, "DET001")]
+
+
 def test_a_call_that_is_being_typed_is_not_judged(tmp_path):
     text = BAD.replace("0.5)", "0.5, trai")
     assert sites(lint(tmp_path, {"a.py": text}, jobs=0)) == [("a.py", 7, "DET001")]

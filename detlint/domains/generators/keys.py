@@ -174,7 +174,7 @@ class Keys(Domain):
                 loop=loop.site.span if loop else None,
                 is_doubtful=is_doubtful,
                 is_in_one_call=first.stack[-1] is second.stack[-1],
-                is_across_cells=run.entry.path.endswith(".ipynb")
+                is_across_cells=run.project.file(run.entry.path).is_notebook
                 and loop is None
                 and bool(parting)
                 and not parting[0][1].scope,

@@ -242,7 +242,7 @@ class Generators(Domain):
             way_in=calls[-1].span if calls else None,
             is_conditional=bool(draw.conditions),
             is_in_loop=draw.is_in_loop,
-            is_in_cell=run.entry.path.endswith(".ipynb") and not site.scope,
+            is_in_cell=run.project.file(run.entry.path).is_notebook and not site.scope,
             is_by_loader=bool(run.catalog.find(Loader, draw.subject)),
             loader=draw.loader.span if draw.loader else None,
             may_be_in_workers=draw.may_be_in_workers,
@@ -421,4 +421,4 @@ def seedings_of(run: Run) -> list[tuple[str, Site]]:
 
 def _line_in_notebook(run: Run, site: Site) -> int:
     """0 elsewhere, so that the result for a script does not depend on its blank lines."""
-    return site.line if run.entry.path.endswith(".ipynb") else 0
+    return site.line if run.project.file(run.entry.path).is_notebook else 0

@@ -11,7 +11,6 @@ from detlint.domains.modes import switching
 from detlint.index.source_file import SourceFile
 from detlint.interp import definitions
 from detlint.interp.run import Run
-from detlint.source.clean import is_notebook
 from detlint.state.history import Cells
 from detlint.state.objects import Class, Frame, Function, Instance, Super, Suspended
 from detlint.state.sites import Site
@@ -47,7 +46,7 @@ class Sight:
     def is_complete(self) -> bool:
         run, custody = self._run, self._run.custody
         # A notebook's variables live on, for cells that are run again or not yet written.
-        if not run.entry.is_program or is_notebook(run.entry.path):
+        if not run.entry.is_program or run.project.file(run.entry.path).is_notebook:
             return False
         if run.was_cut_short or run.steps_left < 0 or custody.shows_variables:
             return False
