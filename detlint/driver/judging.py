@@ -53,6 +53,7 @@ def analyse_entry(project: Project, entry: Entry) -> EntryResult:
         observations,
         dict(facts.of(Reached)),
         [as_blind_spot(project, lapse) for lapse in blind_spots.lapses(facts)],
+        was_cut_short=run.was_cut_short,
         switches_given_model=bool(facts.of(LeftInEval)),
         leaves_own_model_in_eval=bool(facts.of(OwnModelLeftInEval)),
         relies_on_constructor=bool(facts.of(ReliesOnConstructor)),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from detlint.base.finding import BlindSpot, Finding, Place
 from detlint.checks.check import Hinge
@@ -49,12 +49,18 @@ class Planner:
         self._families: dict[Unit, Family] = {}
 
     def findings(self) -> list[Finding]:
-        self._plant_seeds()
+        survey = self._survey
+        for path in survey.programs:
+            entry = Entry(path, TOP_LEVEL, "", is_program=True, follows_modes=True)
+            self._roots[path, TOP_LEVEL, (), ()] = Root(entry, None)
+        # A script's functions wait for its own run, which makes most of their entries needless.
+        scripts = set(survey.programs)
+        self._plant_seeds(path for path in survey.indexes if path not in scripts)
+        self._analyse_pending()
+        self._plant_seeds(survey.programs)
+        self._plant_at_aliases()
         for round_number in range(_MOST_ROUNDS):
-            pending = [root for root in self._roots.values() if root.is_stale]
-            results = self._analyse([root.entry for root in pending])
-            for root in pending:
-                root.result, root.is_stale = results[root.entry], False
+            self._analyse_pending()
             if round_number == _MOST_ROUNDS - 1 or not self._add_callers():
                 break
         roots = [self._roots[key] for key in sorted(self._roots)]
@@ -94,19 +100,22 @@ class Planner:
         }
         return [found[key] for key in sorted(found, key=lambda key: (key[0][:5], key[1]))]
 
-    def _plant_seeds(self) -> None:
+    def _analyse_pending(self) -> None:
+        pending = [root for root in self._roots.values() if root.is_stale]
+        results = self._analyse([root.entry for root in pending])
+        for root in pending:
+            root.result, root.is_stale = results[root.entry], False
+
+    def _plant_seeds(self, paths: Iterable[str]) -> None:
         survey = self._survey
-        for path in survey.programs:
-            entry = Entry(path, TOP_LEVEL, "", is_program=True, follows_modes=True)
-            self._roots[path, TOP_LEVEL, (), ()] = Root(entry, None)
-        for path, index in survey.indexes.items():
+        for path in paths:
+            index = survey.indexes[path]
             for start, interest in index.chosen(self._every_function).items():
                 is_low = not interest & Interest.BY_DEFAULT
                 if self._include_low or not is_low:
                     modes = Interest.LOW_MODES if is_low else Interest.MODES
                     root = self._add(survey.at[path, start], bool(interest & modes), level=0)
                     root.is_only_for_low &= is_low
-        self._plant_at_aliases()
 
     def _plant_at_aliases(self) -> None:
         """Adds the code that may call a library's function under another name."""
@@ -141,6 +150,8 @@ class Planner:
     ) -> Root:
         """A method that `family` inherits is run on an object of that family's class."""
         path, start = unit.root
+        if self._is_seen_by_its_script(unit):
+            start = TOP_LEVEL
         subclass = (family.cls.path, family.cls.name) if family and family.inherits(unit) else ()
         root = self._roots.get(key := (path, start, subclass, after))
         if root is None:
@@ -156,6 +167,16 @@ class Planner:
             )
             root.is_stale |= root.entry != entry
         return root
+
+    def _is_seen_by_its_script(self, unit: Unit) -> bool:
+        """Whether a function has been run, to its end, by the one program that can call it."""
+        script = self._roots.get((unit.path, TOP_LEVEL, (), ()))
+        if script is None or not script.entry.is_program or unit.owner:
+            return False
+        if self._survey.is_trial(unit.path) or unit.path in self._survey.imported:
+            return False
+        is_reached = function_id(unit.path, unit.name) in script.result.reached
+        return is_reached and not script.result.was_cut_short
 
     def _family_of(self, root: Root) -> Family | None:
         cls = self._survey.class_of(root.unit) if root.unit and root.unit.owner else None

@@ -62,6 +62,7 @@ class EntryResult:
     observations: list[Observation] = field(default_factory=list)
     reached: dict[str, int] = field(default_factory=dict)
     blind_spots: list[BlindSpot] = field(default_factory=list)
+    was_cut_short: bool = False
     # It leaves a caller's model in another mode, so its callers are worth a look.
     switches_given_model: bool = False
     # For a method: its siblings start from the mode that it leaves, or can undo what it needs.
