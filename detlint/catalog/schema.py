@@ -265,6 +265,7 @@ RoleName = Literal[
     "spread",
     "stable",
     "tensor-type",
+    "traces-symbolically",
 ]
 
 

@@ -18,6 +18,7 @@ from detlint.domains.dropout.dropout_layers import DropoutLayers
 from detlint.domains.dropout.evaluation_data import EvaluationSets
 from detlint.domains.dropout.feeding import Feeding
 from detlint.domains.dropout.fresh_layers import FreshLayers
+from detlint.domains.dropout.frozen_flags import FrozenFlags
 from detlint.domains.dropout.hidden_layers import HiddenLayers
 from detlint.domains.dropout.masks import Masks
 from detlint.domains.dropout.occasions import Occasions
@@ -113,6 +114,7 @@ DOMAINS: tuple[type[Domain], ...] = (
     FreshSeeds,
     Environment,
     Generators,
+    FrozenFlags,
     HiddenLayers,
     IndexedUpdates,
     Listings,

@@ -108,6 +108,16 @@ class DropoutCall(NamedTuple):
     is_perturbation: bool
 
 
+class FrozenFlag(NamedTuple):
+    """A dropout function is given its module's mode in a symbolic trace, where that is train."""
+
+    span: Span
+    # What a message calls the two functions.
+    callee: Span | str
+    traced_at: Span
+    tracer: Span | str
+
+
 class EvalDraw(NamedTuple):
     """Random numbers are drawn where a model may be in eval mode."""
 

@@ -100,7 +100,9 @@ class Triggers:
         self._layers = _called(layers)
         self._gradient_names = frozenset(with_role("gradients-off", "gradients-on"))
         self._gradients = _called(self._gradient_names)
-        self._exports = _called(with_role("export"))
+        exports = [e for e in catalog.all(Role) if e.role in ("export", "traces-symbolically")]
+        self._exports = _called(catalog.last_names(exports))
+        self._exporters = {call.partition(".")[0] for entry in exports for call in entry.calls}
         settings = catalog.last_names([*catalog.all(Switch), *catalog.all(Seeder)])
         self._settings = _called(settings) | {f".{name}=" for name in settings}
         self.switching = _MODE_WORDS | self._gradients | self._gradient_names | self._settings
@@ -255,7 +257,7 @@ class Triggers:
         words, chunk, suggests = code.words, code.chunk, self.catalog.suggests
         if ".training=" in words or shapes.names_a_switch_without_calling(code):
             return Interest.MODES
-        if not self._exports.isdisjoint(words) and "torch" in code.file.libraries:
+        if not self._exports.isdisjoint(words) and code.file.libraries & self._exporters:
             return Interest.MODES
         is_test = code.file.is_test and chunk.name.startswith("test")
         is_evaluation = suggests("evaluation", chunk.name) and not (

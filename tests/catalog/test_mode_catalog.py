@@ -79,3 +79,14 @@ def test_missing_eval_is_reported_for_just_the_layers_that_depend_on_the_mode(tm
 
     assert 0 < len(differing) < len(LAYERS)
     assert {finding.place.line for finding in find_faults(request)} == differing
+
+
+def test_a_symbolic_trace_freezes_the_training_flag():
+    class Net(torch.nn.Module):
+        def forward(self, x):
+            return torch.nn.functional.dropout(x, 0.5, self.training)
+
+    assert "traces-symbolically" in load_catalog().roles("torch.fx.symbolic_trace")
+    ones = torch.ones(1000)
+    assert not torch.equal(torch.fx.symbolic_trace(Net()).eval()(ones), ones)
+    assert torch.equal(torch.fx.symbolic_trace(Net().eval())(ones), ones)
