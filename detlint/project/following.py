@@ -22,6 +22,8 @@ from detlint.source.run_magic import notebook_run_by
 _IMPORT = re.compile(
     r"(?:^|[;:])[ \t]*(?:from[ \t]*([\w.]+)[ \t]+)?import\b[ \t]*(\([^)]*\)|[^\n;#]+)", re.MULTILINE
 )
+_IMPORT_TAIL = re.compile(rb"import\b[ \t]*(?:\([^)]*\)|(?:\\\r?\n|[^\r\n])*)")
+_WORD = re.compile(rb"\w+")
 _COMMENT = re.compile(r"#.*")
 _SEARCH_PATH = re.compile(r"\bpath\s*\.\s*(?:append|insert|extend)\s*\((.*)")
 _QUOTED = re.compile(r"""["'](?:%s|\{[^}]*\})?/?([\w./-]+)["']""")
@@ -52,6 +54,10 @@ class Follower:
     def follow(self, files: Iterable[str], *, is_loose: bool) -> None:
         """Without a project, the walk also lacks the configurations and the launch files."""
         self._pending = sorted(map(Path, files))
+        if not is_loose:
+            names = {*self._offered, *map(os.path.basename, self._walk.links)}
+            outside = frozenset(map(os.fsencode, names))
+            self._pending = [file for file in self._pending if self._may_import(file, outside)]
         for folder in {file.parent for file in self._pending} if is_loose else ():
             beside = (n for n in self._entries(folder) if is_configuration(n) or is_launcher(n))
             self._add_context(folder / name for name in beside)
@@ -63,6 +69,23 @@ class Follower:
                 self._import(file, dotted)
             if is_loose:
                 self._follow_strings(file, text)
+
+    def _may_import(self, file: Path, names: frozenset[bytes]) -> bool:
+        """A quick look at the bytes, which spares most of a project's own files any decoding."""
+        # Dropping NULs makes ASCII of UTF-16.
+        data = self._read(file).replace(b"\0", b"")
+        # A notebook's JSON hides its lines, and so do the line ends of old Macs.
+        if (
+            file.suffix == ".ipynb"
+            or b"\n" not in data
+            or not all(name.isascii() for name in names)
+        ):
+            return True
+        statements = (
+            data[data.rfind(b"\n", 0, found.start()) + 1 : found.end()]
+            for found in _IMPORT_TAIL.finditer(data)
+        )
+        return not names.isdisjoint(_WORD.findall(b" ".join(statements)))
 
     def _import(self, file: Path, dotted: str) -> None:
         name = dotted.lstrip(".")
@@ -137,11 +160,15 @@ class Follower:
                     for dotted in dict.fromkeys(_DOTTED.findall(self._text_of(file))):
                         self._import(self._roots[0] / file.name, dotted)
 
-    def _text_of(self, file: Path) -> str:
+    def _read(self, file: Path) -> bytes:
         # The analysis reports a file that cannot be read.
-        with suppress(OSError, UnreadableSourceError):
-            data = self._buffers[file] if file in self._buffers else file.read_bytes()
-            return decode_source(file.name, data).text
+        with suppress(OSError):
+            return self._buffers[file] if file in self._buffers else file.read_bytes()
+        return b""
+
+    def _text_of(self, file: Path) -> str:
+        with suppress(UnreadableSourceError):
+            return decode_source(file.name, self._read(file)).text
         return ""
 
 
