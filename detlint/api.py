@@ -1,4 +1,4 @@
-"""The Python API. Import its names from `detlint`; docs/api.md describes them."""
+"""The Python API. Import its names from `detlint`; docs/output.md describes them."""
 
 from __future__ import annotations
 

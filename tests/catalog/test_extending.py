@@ -16,7 +16,7 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
-PAGE = (Path(__file__).parents[2] / "docs" / "extending.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs" / "libraries.md").read_text()
 EXAMPLE = tomllib.loads(re.search(r"```toml\n(.*?)```", PAGE, re.DOTALL)[1])
 CATALOG = EXAMPLE["tool"]["detlint"]["catalog"]
 CODES = frozenset({"DET001", "DET103", "DET201", "DET302", "DET501"})
