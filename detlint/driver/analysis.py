@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 
 from detlint.base.cache import Cache, Row, digest_of
 from detlint.base.errors import UnreadableSourceError
@@ -63,7 +63,7 @@ class Pipeline:
         try:
             with self._pool:
                 encoded = self._index_files()
-                indexes = {path: decode(FileIndex, encoded[path]) for path in self._digests}
+                indexes = {path: _decoded(path, encoded[path]) for path in self._digests}
                 survey = Survey(
                     indexes, self._setting.root.name, self._catalog, self._setting.import_map
                 )
@@ -150,6 +150,12 @@ class Pipeline:
                 memory.put(entry, record)
         self.rows += self._pool.take_rows()
         return results
+
+
+@lru_cache(maxsize=4096)
+def _decoded(path: str, index: str) -> FileIndex:
+    """For an editor's server. `path` keeps the chunks of equal files apart."""
+    return decode(FileIndex, index)
 
 
 def _in_process(setting: Setting) -> Pool:

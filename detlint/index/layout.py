@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Container, Iterable, Iterator
+from functools import lru_cache
 from posixpath import basename, commonprefix, dirname, join, normpath
 
 from detlint.base.request import ImportMap
@@ -193,6 +194,19 @@ class Layout:
         folder = dirname(importer)
         found = (path for dotted in imports for path in self._files_imported(folder, dotted))
         return [path for path in dict.fromkeys(found) if path != importer]
+
+
+@lru_cache(maxsize=4)
+def layout_of(
+    paths: tuple[str, ...],
+    root_name: str,
+    libraries: frozenset[str],
+    search_paths: tuple[tuple[str, str], ...],
+    script_folders: tuple[str, ...],
+    import_map: ImportMap,
+) -> Layout:
+    """Most edits leave the layout as it is, so an editor's server resolves each import once."""
+    return Layout(paths, root_name, libraries, search_paths, script_folders, import_map)
 
 
 def _ancestors(path: str) -> list[str]:

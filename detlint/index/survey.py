@@ -13,7 +13,7 @@ from detlint.base.request import ImportMap
 from detlint.catalog import Catalog
 from detlint.index.entries import TOP_LEVEL
 from detlint.index.file_index import FileIndex
-from detlint.index.layout import Layout, in_test_location, is_run_in_place
+from detlint.index.layout import in_test_location, is_run_in_place, layout_of
 from detlint.index.registrants import Registrant
 from detlint.syntax.outline import Chunk, spellings_of
 from detlint.triggers.randomness import mentions_a_seed
@@ -77,12 +77,12 @@ class Survey:
                 if index.has_main_guard and is_run_in_place(path, index.imports, indexes)
             }
         )
-        self.layout = Layout(
-            indexes,
+        self.layout = layout_of(
+            tuple(indexes),
             root_name,
-            catalog.libraries,
-            self.search_paths,
-            self.script_folders,
+            frozenset(catalog.libraries),
+            tuple(self.search_paths),
+            tuple(self.script_folders),
             import_map,
         )
         self.units = [
