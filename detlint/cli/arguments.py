@@ -39,6 +39,7 @@ _COMPARISONS = ("compare-runs", "compare-results")
 # These mean nothing without one of the tasks beside them.
 _NEEDS: dict[str, tuple[str, ...]] = {
     "stop-early": ("confirm",),
+    "stdio": ("server",),
     **dict.fromkeys(("runs", "only-ops", "skip-ops", "max-ops"), ("compare-runs",)),
     **dict.fromkeys(("ignore-lines", "ignore-files"), _COMPARISONS),
 }
@@ -105,6 +106,8 @@ _PARAMETERS: list[click.Parameter] = [
     _flag("--no-cache", "Neither read nor write the cache."),
     _value("--jobs", "N", "The most processes to parse with. [default: one a core]", type=int),
     _flag("--server", "Serve an editor, by the Language Server Protocol on standard input."),
+    # Some editors add this to any server's command.
+    click.Option(["--stdio"], is_flag=True, hidden=True),
     _value("--explain", "RULE", "Show a rule's page."),
     _flag("--list-rules", "List the rules."),
     _flag("--version", "Show the version."),

@@ -6,6 +6,7 @@ the server's threads holds. A crash here also costs one answer, not the editor's
 
 from __future__ import annotations
 
+import gc
 import os
 import pickle
 import signal
@@ -38,6 +39,8 @@ def main() -> None:
             raise _StaleError
 
     linter = Linter(give_up_if_stale)
+    # Garbage is collected between jobs, when nobody waits.
+    gc.disable()
     while True:
         if (job := inbox.get()) is None:
             continue
@@ -51,6 +54,7 @@ def main() -> None:
             answer = f"{type(error).__name__}: {error}"
         answers.write(packed(answer))
         answers.flush()
+        gc.collect(0)
 
 
 def _receive(pipe: int, inbox: Inbox) -> None:

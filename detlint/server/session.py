@@ -9,7 +9,6 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
-from detlint.base.errors import DetlintError
 from detlint.server import presenting
 from detlint.server.documents import Documents
 from detlint.server.messages import Change, Findings, FixJob, Item, Position, Snapshot, stamp_of
@@ -80,13 +79,14 @@ class Session:
         while True:
             await self._next_change()
             self._is_stale.clear()
-            files = self.documents.to_lint(self._server.workspace)
-            snapshot = Snapshot(
-                files, {**self.defaults, **self.options}, self.config, self.encoding
-            )
+            snapshot = self._snapshot
             try:
+                files = self.documents.to_lint(self._server.workspace)
+                options = {**self.defaults, **self.options}
+                snapshot = Snapshot(files, options, self.config, self.encoding)
                 found = await self._analyst.ask(snapshot)
-            except DetlintError as error:
+            except Exception as error:
+                # If this loop ended, the editor would get no further answer and no reason.
                 found = Findings([], [str(error)], {})
             if found is None:
                 self._is_stale.set()

@@ -14,7 +14,7 @@ from lsprotocol import types
 from snippets import BAD, GOOD, HEAD, TWO_FILES, WARNING
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
-SERVER = [sys.executable, "-m", "detlint", "--server", "--jobs", "1"]
+SERVER = [sys.executable, "-m", "detlint", "--server", "--stdio", "--jobs", "1"]
 WIDE = HEAD + "        return ('😀é', F.dropout(x, 0.5))[1]\n"
 
 
