@@ -24,6 +24,7 @@ from detlint.index.entries import Entry
 from detlint.index.environments import environments
 from detlint.index.file_index import FileIndex
 from detlint.index.setting import Setting
+from detlint.index.stars import offers_in
 from detlint.index.survey import Survey
 from detlint.index.usage import Usage
 
@@ -103,6 +104,7 @@ class Pipeline:
             environments(self._setting, self._context, survey),
             survey.registrants(),
             self._setting.import_map,
+            offers_in(survey.indexes, survey.layout),
         )
 
     def _index_files(self) -> dict[str, str]:

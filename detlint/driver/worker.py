@@ -100,6 +100,8 @@ def _analyse(project: Project, entry: Entry) -> Record:
             reads.is_exact = True
     if gc.get_count()[0] > _OBJECTS_BETWEEN_COLLECTIONS:
         gc.collect(0)
+    if project.setting.cache_file is None:
+        return Record(encode(result), "", "")
     return Record(encode(result), encode(project.reads.files), encode(project.reads.questions))
 
 

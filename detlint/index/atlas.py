@@ -11,6 +11,7 @@ from detlint.catalog import Catalog
 from detlint.configs.launchers import Exported
 from detlint.index.layout import Layout
 from detlint.index.registrants import Registrant
+from detlint.index.stars import Offer, Stars
 from detlint.source.context import is_configuration
 
 Method = TypeVar("Method", bound=Callable[..., object])
@@ -28,6 +29,7 @@ class Links(NamedTuple):
     environments: dict[str, list[Exported]]
     registrants: dict[str, list[Registrant]]
     import_map: ImportMap
+    offers: dict[str, Offer]
 
 
 def _question(method: Method) -> Method:
@@ -53,6 +55,7 @@ class Atlas:
             links.script_folders,
             links.import_map,
         )
+        self._stars = Stars(links.offers, self._layout)
         self._configurations = dict.fromkeys(filter(is_configuration, links.context))
 
     def answer(self, question: tuple[str, ...]) -> object:
@@ -69,6 +72,11 @@ class Atlas:
     @_question
     def files_imported(self, importer: str, dotted: str) -> list[str]:
         return self._layout.files_imported(importer, dotted)
+
+    @_question
+    def stars_with(self, importer: str, name: str) -> frozenset[str]:
+        """The modules that a file imports with `*` and that may bring a name, as they are spelt."""
+        return self._stars.with_name(importer, name)
 
     @_question
     def path_of(self, stem: str) -> str | None:

@@ -20,6 +20,8 @@ class FileIndex:
     chunks: list[Chunk] = field(default_factory=list)
     # Dotted names as imported, with their leading dots.
     imports: list[str] = field(default_factory=list)
+    # Those of them that are imported with `*`.
+    stars: list[str] = field(default_factory=list)
     # Chunks, by their start, whose words call for analysis, with `triggers.Interest` flags.
     seeds: dict[int, int] = field(default_factory=dict)
     # Top-level chunks that set switches or seeds when the file is imported.

@@ -43,6 +43,7 @@ def index_file(path: str, data: bytes, triggers: Triggers) -> FileIndex:
     imports = list(imports_in([chunk for chunk in chunks if not chunk.members], outliner.masked))
     add_original_names(chunks, imports)
     index.imports = [one.dotted for one in imports]
+    index.stars = [one.module for one in imports if one.name == "*"]
     index.renamed = {i.name: i.alias for i in imports if i.module and i.alias not in ("", i.name)}
     words = frozenset[str]().union(*(chunk.words for chunk in chunks))
     file = File(

@@ -148,11 +148,22 @@ class Survey:
 
     def subclasses(self, cls: Unit) -> list[Unit]:
         """The classes whose headers name it, or one of those, nearest first."""
-        found = [cls]
+        found, seen = [cls], {cls}
         for base in found:
-            heirs = (one for one in self.users(base.chunk.name, base.path) if one not in found)
-            found += [one for one in heirs if one.chunk.kind == "class"]
+            name = base.chunk.name
+            heirs = self._seeing(name, base.path, self._headers.get(name, []))
+            found += [one for one in heirs if one not in seen]
+            seen.update(heirs)
         return found[1:]
+
+    @cached_property
+    def _headers(self) -> dict[str, list[Unit]]:
+        """The classes by the names in their headers."""
+        found: dict[str, list[Unit]] = {}
+        for unit in self.units:
+            for word in unit.chunk.spelt.split() if unit.chunk.kind == "class" else ():
+                found.setdefault(word.removesuffix("("), []).append(unit)
+        return found
 
     @cached_property
     def programs(self) -> list[str]:
@@ -250,18 +261,23 @@ class Survey:
     def users(self, name: str, path: str) -> list[Unit]:
         """The code that may mean the top-level `name` of a file, under that name or another."""
         mentions = self.mentions(name)
-        own = {unit.path for unit in self._definitions.get(name, ())} - {path}
-        found = [u for u in mentions if u.path not in own and u.chunk.kind != "import"]
+        found = [u for u in self._seeing(name, path, mentions) if u.chunk.kind != "import"]
         found = [u for u in found if not u.chunk.words.isdisjoint((name, f"{name}("))]
-        if own:
-            importers = self.importers_of(path)
-            found = [u for u in found if u.path == path or u.path in importers]
         for unit in mentions:
             if unit.chunk.kind == "import" and name in self.indexes[unit.path].renamed:
                 inside = (u for u in self.units_in(unit.path) if u.chunk.kind != "import")
                 found += [
                     u for u in inside if u.chunk.mentions(self.indexes[unit.path].renamed[name])
                 ]
+        return found
+
+    def _seeing(self, name: str, path: str, units: list[Unit]) -> list[Unit]:
+        """Where other files define the name too, only those that import this one can mean it."""
+        rivals = {unit.path for unit in self._definitions.get(name, ())} - {path}
+        found = [unit for unit in dict.fromkeys(units) if unit.path not in rivals]
+        if rivals and any(unit.path != path for unit in found):
+            importers = self.importers_of(path)
+            found = [unit for unit in found if unit.path == path or unit.path in importers]
         return found
 
     def units_in(self, path: str) -> list[Unit]:

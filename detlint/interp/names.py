@@ -102,12 +102,17 @@ def _define_import(scope: Frame, chunk: Chunk, name: str) -> None:
 
 
 def _define_by_star(run: Run, scope: Frame, name: str) -> None:
+    if not scope.stars and not scope.file.binders(scope.members, "*"):
+        return
+    if not (sources := run.project.atlas.stars_with(scope.file.path, name)):
+        return
     if not scope.stars:
         for chunk in scope.file.binders(scope.members, "*"):
             for node in _imports_in(scope.file.summary(chunk)):
                 if node.name == "*":
-                    scope.stars.append(_module(run, scope.file, node.module))
-    for module in reversed(scope.stars):
+                    scope.stars.append(node.module)
+    for source in filter(sources.__contains__, reversed(scope.stars)):
+        module = _module(run, scope.file, source)
         value: Value | None = None
         if isinstance(module, Package) and (file := run.project.module_file(module.stem)):
             value = member(run, module_scope(run, file), name)
@@ -178,7 +183,7 @@ def run_import(run: Run, node: ir.Import) -> None:
         ):
             run_import_effects(run, path)
     if node.name == "*":
-        run.frame.stars.append(_module(run, file, node.module))
+        run.frame.stars.append(node.module)
     else:
         bind(run, node.bound_name, Imported(file, node))
 

@@ -48,7 +48,8 @@ class Frame:
     declared: dict[str, str] = field(default_factory=dict)
     exits: list[Exit] = field(default_factory=list)
     loops: list[list[str]] = field(default_factory=list)
-    stars: list[Value] = field(default_factory=list)
+    # The modules that it imports with `*`.
+    stars: list[str] = field(default_factory=list)
     looked_up: set[str] = field(default_factory=set)
     yielded: list[Value] = field(default_factory=list)
     on_yield: Callable[[Value], None] | None = None

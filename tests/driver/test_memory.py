@@ -94,3 +94,11 @@ def test_any_sequence_of_edits_gives_what_a_cold_run_does(tmp_path, seed):
         cold = replace(cold, include_low=chance.random() < 0.5)
         assert examine(replace(cold, cache_dir=tmp_path / ".cache")) == examine(cold), files
         files = edited(files, case.files, chance)
+
+
+def test_a_star_import_is_followed_only_to_where_the_name_is(reruns):
+    starred = TRAIN.replace("from model import Net", "from parts import *")
+    parts = "from model import *\nfrom extras import *\n"
+    reruns({"train.py": starred, "parts.py": parts, "extras.py": SPARE})
+    assert reruns({"extras.py": f"{SPARE}\nOTHER = 1\n"}) == set()
+    assert ("train.py", "") in reruns({"extras.py": "def Net():\n    return print\n"})
