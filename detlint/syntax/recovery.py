@@ -9,14 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from detlint.base.errors import UnreadableSourceError
 from detlint.syntax.parsing import check_syntax, is_valid
 from detlint.syntax.stand_ins import UNKNOWN, stand_in
 from detlint.syntax.statements import Statement, statements_in
 from detlint.syntax.text import Repair, repaired
-
-# With more than this in a file or cell, it is hardly Python.
-MAX_INVALID_STATEMENTS = 1_000
 
 _JUMPS = ("break", "continue", "raise", "return")
 # What each clause may follow.
@@ -54,12 +50,7 @@ def _repair_cell(lines: list[str]) -> list[Repair]:
     text = "".join(f"{line}\n" for line in lines)
     if is_valid(text):
         return []
-    statements = statements_in(text)
-    broken = [one for one in statements if one.is_broken]
-    if len(broken) > MAX_INVALID_STATEMENTS:
-        reason = f"invalid syntax in more than {MAX_INVALID_STATEMENTS:,} statements"
-        raise UnreadableSourceError(reason, broken[0].line + 1)
-    mender = _Mender(statements)
+    mender = _Mender(statements_in(text))
     repairs = list(mender.repairs())
     if not is_valid(repaired(text, repairs)):
         mender.drop_invalid_definitions()
@@ -111,7 +102,7 @@ class _Mender:
         levels = {"": ""}
         awaits_block = False
         for index, one in enumerate(self._written):
-            following = self._indent_of(index + 1)
+            following = self._indent_after(index)
             if awaits_block:
                 indent = self._first_indent(index, levels)
             else:
@@ -140,7 +131,8 @@ class _Mender:
         one, following = self._written[index], self._indent_of(index + 1)
         outer = next(reversed(levels))
         is_odd = len(outer) < len(following) < len(one.indent)
-        indent = following if is_odd and self._indent_of(index + 2) != one.indent else one.indent
+        is_odd = is_odd and self._indent_of(index + 2) != one.indent
+        indent = following if is_odd or len(one.indent) <= len(outer) else one.indent
         levels[indent] = indent if indent.startswith(levels[outer]) else f"{levels[outer]} "
         return indent
 
@@ -158,6 +150,15 @@ class _Mender:
             return one.indent
         width = len(one.indent.expandtabs())
         return min(reversed(levels), key=lambda level: abs(len(level.expandtabs()) - width))
+
+    def _indent_after(self, index: int) -> str:
+        """Between a header and its block there may be a stray line, such as a conflict marker."""
+        header, *rest = self._written[index : index + 3]
+        if header.opens_block and len(rest) == 2 and rest[0].is_broken and not rest[0].opens_block:
+            is_stray = len(rest[0].indent) <= len(header.indent) < len(rest[1].indent)
+            if is_stray and rest[0].keyword not in ("def", "class"):
+                return rest[1].indent
+        return self._indent_of(index + 1)
 
     def _indent_of(self, index: int) -> str:
         return self._written[index].indent if index < len(self._written) else ""

@@ -18,8 +18,13 @@ _TRIPLE_QUOTED = re.compile(r'"{3,}')
 # What stands around a statement that is not valid on its own, by its first word.
 _BEFORE = {"elif": "if _: _\n", "else": "if _: _\n", "except": "try: _\n", "finally": "try: _\n"}
 _AFTER = {"try": "finally: _\n", "@": "def _(): _\n"}
-# After a quote that is left open, the rest of the text has to be masked again.
-_MOST_MASKINGS = 20
+# With more than this in a file or cell, it is hardly Python.
+MAX_INVALID_STATEMENTS = 1_000
+_BATCH = 256
+# An open bracket or quote costs a pass over the rest of the text. After this many, the end of a
+# statement is looked for only in the next few characters.
+_MOST_PASSES = 8
+_NEAR = 2_000
 
 
 @dataclass(eq=False)
@@ -66,39 +71,56 @@ class Statement:
 
 
 def statements_in(text: str) -> list[Statement]:
-    statements = list(_split(text))
-    _mark_broken([one for one in statements if not one.is_broken])
+    """Raises `UnreadableSourceError` if too many of them are invalid."""
+    statements: list[Statement] = []
+    broken: list[Statement] = []
+
+    def note(statement: Statement) -> None:
+        statement.is_broken = True
+        broken.append(statement)
+        if len(broken) > MAX_INVALID_STATEMENTS:
+            reason = f"invalid syntax in more than {MAX_INVALID_STATEMENTS:,} statements"
+            raise UnreadableSourceError(reason, min(one.line for one in broken) + 1)
+
+    for statement in _split(text):
+        statements.append(statement)
+        if statement.is_broken:
+            note(statement)
+    for statement in _invalid_among([one for one in statements if not one.is_broken]):
+        note(statement)
     return statements
 
 
-def _mark_broken(statements: Sequence[Statement]) -> None:
+def _invalid_among(statements: Sequence[Statement]) -> Iterator[Statement]:
     """Halving finds a few faults among many statements with few calls of the parser."""
     if len(statements) == 1:
-        statements[0].is_broken = not statements[0].is_valid
-    elif not is_valid("".join(one.alone for one in statements)):
-        _mark_broken(statements[: len(statements) // 2])
-        _mark_broken(statements[len(statements) // 2 :])
+        yield from () if statements[0].is_valid else statements
+    elif len(statements) > _BATCH or not is_valid("".join(one.alone for one in statements)):
+        yield from _invalid_among(statements[: len(statements) // 2])
+        yield from _invalid_among(statements[len(statements) // 2 :])
 
 
 def _split(text: str) -> Iterator[Statement]:
     masked = mask(text)[0]
     stray = _stray_quotes(text, masked)
-    start = line = maskings = 0
+    # `masked` is right up to here.
+    known = len(text)
+    start = line = passes = 0
     block = ""
     while start < len(text):
-        end, is_doubtful = _end_by_brackets(text, masked, start)
+        reach = len(text) if passes < _MOST_PASSES else _line_end(text, start + _NEAR)
+        if known < len(text) and known - start < (reach - start) // 2 + 1:
+            masked, known = masked[:start] + mask(text[start:reach])[0] + masked[reach:], reach
+        end, is_doubtful = _end_by_brackets(text, masked, start, min(reach, known))
         if masked[start:end].strip():
             statement = _statement(text, masked, start, end, line)
-            if start <= stray < end or (is_doubtful and not statement.is_valid):
-                end = (
-                    _line_end(text, stray)
-                    if start <= stray < end
-                    else _end_by_indent(text, start, block)
-                )
+            has_stray = start <= stray < end
+            if has_stray or (is_doubtful and not statement.is_valid):
+                end = _line_end(text, stray) if has_stray else _end_by_indent(text, start, block)
                 statement = _statement(text, masked, start, end, line)
                 statement.is_broken = True
-                if masked[end - 1] != "\n" and maskings < _MOST_MASKINGS:
-                    masked, maskings = masked[:end] + mask(text[end:])[0], maskings + 1
+                passes += 1
+                known = known if masked[end - 1] == "\n" else end
             block = statement.indent
             yield statement
         line += text.count("\n", start, end)
@@ -111,11 +133,11 @@ def _statement(text: str, masked: str, start: int, end: int, line: int) -> State
     return Statement(line, indent, code, masked[start:end].rstrip().endswith(":"))
 
 
-def _end_by_brackets(text: str, masked: str, start: int) -> tuple[int, bool]:
+def _end_by_brackets(text: str, masked: str, start: int, stop: int) -> tuple[int, bool]:
     """Where Python ends a statement, and whether its layout suggests an earlier end."""
     width, depth, end, is_doubtful = len(_indent_at(text, start)), 0, start, False
-    while end < len(text):
-        line = masked[end : _line_end(masked, end)]
+    while end < stop:
+        line = masked[end : masked.find("\n", end, stop) + 1 or stop]
         code = line.lstrip()
         if end > start and code and len(line) - len(code) <= width:
             is_doubtful |= not code.startswith(_CLOSERS)

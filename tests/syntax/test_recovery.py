@@ -10,7 +10,8 @@ from projects import FILES, MODEL, PLANTED, lint, sites
 from snippets import BAD, CHECKOUT, GOOD, notebook
 
 from detlint.syntax.parsing import is_valid
-from detlint.syntax.recovery import MAX_INVALID_STATEMENTS, repairs_for
+from detlint.syntax.recovery import repairs_for
+from detlint.syntax.statements import MAX_INVALID_STATEMENTS
 from detlint.syntax.text import repaired
 
 HALF_TYPED = [
@@ -74,6 +75,18 @@ def test_in_a_long_statement_the_faulty_line_is_named(tmp_path):
 def test_an_open_string_hides_no_suppression(project, typed):
     project.write({"a.py": f"{typed}\n" + BAD.replace("0.5)", "0.5)  # noqa: DET301")})
     assert project.sites() == [("a.py", 1, "DET001")]
+
+
+def test_both_sides_of_a_merge_conflict_are_read(tmp_path):
+    conflict = "<<<<<<< HEAD\n        y = 1\n=======\n        y = 2\n>>>>>>> b\n        return"
+    found = sites(lint(tmp_path, {"a.py": BAD.replace("        return", conflict)}, jobs=0))
+    assert [line for _, line, _ in found] == [7, 9, 11, 12]
+
+
+@pytest.mark.parametrize("typed", ["y = f(", 'print(f"loss {'])
+def test_each_of_many_open_statements_is_found(typed):
+    repairs = repairs_for(f"{typed}\ny = 1\n" * 30 + "y = (\n    1,\n)\n" * 400)
+    assert [one.line for one in repairs] == list(range(1, 60, 2))
 
 
 def test_a_call_that_is_being_typed_is_not_judged(tmp_path):
