@@ -91,8 +91,8 @@ def _configure(run: Run, value: Unknown, section: Section, is_edited: bool) -> N
 
 def new_instance(run: Run, cls: Class | None, maker: str, site: Site, is_module: bool) -> Instance:
     instance = Instance(cls, maker, site, is_module)
-    instance.built_in, instance.born_under = run.frame, dict(run.assumed)
-    run.history.register(instance.cells)
+    instance.built_in = run.frame
+    run.history.register(instance.cells, run.assumed)
     run.events.created(instance)
     return instance
 
@@ -111,7 +111,9 @@ def call_unseen(run: Run, name: str, arguments: Arguments, site: Site | None) ->
         for value in values:
             if isinstance(value, Function) and value.receiver is None and not value.is_nested:
                 run.unused.setdefault((value.scope.file.path, value.chunk.start), value)
-    return derived(values, site=site, returned_by=name, born_under=dict(run.assumed))
+    result = derived(values, site=site, returned_by=name)
+    result.cells.made_under = dict(run.assumed)
+    return result
 
 
 def unparsed_function(scope: Frame, chunk: Chunk) -> Function:

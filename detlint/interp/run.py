@@ -202,6 +202,8 @@ class Run(ABC):
                     lefts, rights, left, right = rights, lefts, right, left
                 break
         parted = min((steps[-1].time for steps in (left_steps, right_steps) if steps), default=0)
+        # A model that was built on one side of a condition has no mode on the other.
+        decisive = None if condition.about_training else condition
         # The layers of a model mostly have the same pair of modes.
         modes: dict[tuple[Value, Value], Value] = {}
         for cell, step in (lefts | rights).items():
@@ -216,6 +218,8 @@ class Run(ABC):
                 merged = no if yes is MISSING else yes
             elif key is not MODE:
                 merged = join(condition, yes, no)
+            elif (side := (cells.made_under or {}).get(decisive)) is not None:
+                merged = yes if side else no
             elif (merged := modes.get((yes, no))) is None:
                 merged = modes[yes, no] = join(condition, yes, no)
             if merged is not before and merged is not MISSING:

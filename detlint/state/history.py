@@ -6,7 +6,7 @@ code is then just a step, so a branch costs only as much as it writes.
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 MISSING: Any = object()
@@ -19,6 +19,8 @@ class Cells(dict[Any, Any]):
     # For those of an object: the history in which it was made, and the time there.
     made_in: History | None = None
     made_at = 0
+    # What was assumed there. That holds wherever the object is used, as it exists only there.
+    made_under: Mapping[Any, Any] | None = None
 
 
 class Step:
@@ -50,10 +52,10 @@ class History:
         self.now = Step(self.now, cells, key, value, self.time)
         cells[key] = value
 
-    def register(self, cells: Cells) -> None:
+    def register(self, cells: Cells, assumed: Cells) -> None:
         """Notes the birth of an object, which no path that parted from this one before has."""
         self.time += 1
-        cells.made_in, cells.made_at = self, self.time
+        cells.made_in, cells.made_at, cells.made_under = self, self.time, dict(assumed)
 
     def is_younger(self, cells: Cells, time: int) -> bool:
         return cells.made_at > time and cells.made_in is self

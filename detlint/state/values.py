@@ -99,8 +99,6 @@ class Holder(Value):
     # The library class or function that made it.
     maker = ""
     site: Site | None = None
-    # What was assumed where it was made. That holds wherever it is used, as it exists only there.
-    born_under: Assumed | None = None
 
 
 class Unknown(Holder):

@@ -106,7 +106,7 @@ def initialize_layer(run: Run, layer: Instance, call: LibraryCall) -> None:
     only = containers.held_by(run, given[0]) if len(given) == 1 else None
     is_dict = call.name.endswith("Dict")
     held = layer.cells[ITEMS] = containers.collection(run, "dict" if is_dict else "list", [])
-    run.history.register(held.cells)
+    run.history.register(held.cells, run.assumed)
     if is_dict:
         containers.update(run, held, given[0] if given else containers.collection(run, "dict", []))
     elif only is not None and isinstance(given[0], Collection):

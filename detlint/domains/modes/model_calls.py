@@ -345,7 +345,7 @@ def _with_births(run: Run, model: Holder) -> Assumed:
         part = part.owner
     assumed = dict(run.assumed)
     for one in objects:
-        for formula, holds in (one.born_under or {}).items():
+        for formula, holds in (one.cells.made_under or {}).items():
             if isinstance(formula, Formula) and not formula.about_training:
                 if decide(formula, assumed) is None:
                     assumed.update(consequences(formula, holds, assumed))

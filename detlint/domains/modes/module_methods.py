@@ -179,7 +179,7 @@ def _load_state_dict(run: Run, module: Holder, arguments: Arguments, call: Libra
     if isinstance(module, Unknown) and MODE not in module.cells and module.site is not None:
         # Whatever is given weights has just been built, and modules are built in train mode.
         as_built = Mode("train", module.site, presumed=True)
-        if module.born_under is not None and len(module.born_under) == len(run.assumed):
+        if (then := module.cells.made_under) is not None and len(then) == len(run.assumed):
             # It does not exist on the other paths.
             run.write(module.cells, MODE, as_built)
         else:
