@@ -32,6 +32,7 @@ from detlint.syntax.stack import on_large_stack
 from detlint.syntax.text import Text
 
 CRASH_WORDS = ("detlint failed", "stopped abruptly")
+EDITS = 6
 
 
 def paths_of(finding: Finding) -> set[str]:
@@ -46,6 +47,7 @@ def differences(label: str, found: list[Finding], expected: list[Finding]) -> It
 
 def run_faults(folder: Path, cache: Path, files: int, options: list[str]) -> Iterator[str]:
     """`folder` is a copy, since files in it are edited and deleted."""
+    from editors import edited
 
     def cached(*more: str) -> list[Finding]:
         return lint(folder, *options, *more, DETLINT_CACHE_DIR=str(cache), PYTHONHASHSEED="2")
@@ -66,12 +68,22 @@ def run_faults(folder: Path, cache: Path, files: int, options: list[str]) -> Ite
         # Each uncached run costs as much as the whole project, so there is only one.
         uncached = [] if number else ["--no-cache"]
         yield from differences("one file", cached(*uncached, "--", path), own)
-    modules = [folder / path for path in chosen if path.endswith(".py")]
-    if modules:
-        modules[0].write_bytes(modules[0].read_bytes().replace(b"\n", b"\n\n", 1))
-        for module in modules[1:2]:
-            module.unlink()
-        yield from differences("after an edit and a deletion", cached(), plain())
+    original = {
+        path: (folder / path).read_text(encoding="utf-8", errors="surrogateescape")
+        for path in chosen
+        if path.endswith(".py")
+    }
+    texts, chance = original, random.Random(0)
+    for number in range(1, EDITS + 1 if original else 0):
+        texts = edited(texts, original, chance)
+        for path in original:
+            if path in texts:
+                (folder / path).write_text(texts[path], "utf-8", "surrogateescape")
+            else:
+                (folder / path).unlink(missing_ok=True)
+        found = cached()
+        if number in (EDITS // 2, EDITS):
+            yield from differences(f"after {number} edits", found, plain())
 
 
 def parsing_faults(folder: Path) -> Iterator[str]:

@@ -32,7 +32,12 @@ def environment(source: Path = CHECKOUT, **settings: str) -> dict[str, str]:
 
 
 def lint(folder: Path, *options: str, source: Path = CHECKOUT, **settings: str) -> list[Finding]:
-    """The findings as JSON. `settings` are environment variables."""
+    findings: list[Finding] = report(folder, *options, source=source, **settings)["findings"]
+    return findings
+
+
+def report(folder: Path, *options: str, source: Path = CHECKOUT, **settings: str) -> dict[str, Any]:
+    """The output as JSON. `settings` are environment variables."""
     try:
         run = subprocess.run(
             command("--output-format", "json", *options),
@@ -47,8 +52,7 @@ def lint(folder: Path, *options: str, source: Path = CHECKOUT, **settings: str) 
         raise LintError(f"no result after {error.timeout:.0f} s") from None
     if run.returncode not in (0, 1) or not run.stdout:
         raise LintError(f"exit {run.returncode}: {run.stderr.strip()[-500:]}")
-    findings: list[Finding] = json.loads(run.stdout)["findings"]
-    return findings
+    return dict(json.loads(run.stdout))
 
 
 def export(revision: str, folder: Path) -> Path:

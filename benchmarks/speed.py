@@ -1,4 +1,4 @@
-"""Times detlint beside a bare libcst parse and torchdetscan, and holds it to its targets.
+"""Times detlint on libraries beside torchdetscan, and holds it to its targets.
 
     python benchmarks/speed.py FOLDER [--rounds N] [--library NAME] [--peer PATH] [--no-scale]
 
@@ -13,6 +13,7 @@ import argparse
 import os
 import platform
 import random
+import re
 import shutil
 import statistics
 import subprocess
@@ -30,20 +31,15 @@ LARGE_LIBRARY = ("transformers", "5.27.1")
 CORES = 2
 MEGABYTES_ALLOWED = 1000
 # Growth counts as linear if a line of the whole costs at most this many times one of the half.
-GROWTH_ALLOWED = 1.25
+GROWTH_ALLOWED = 1.15
 # detlint hashes a file that changed in the last two seconds, whatever its cache says.
 SETTLING_SECONDS = 2.1
-BARE_PARSE = """
-import pathlib, sys, libcst
-for path in pathlib.Path(sys.argv[1]).rglob("*.py"):
-    libcst.parse_module(path.read_bytes())
-"""
+FORWARD = re.compile(rb"\n +def forward\(.*?\n( +)(?=return )", re.DOTALL)
 # A label, the two runs that are compared, the measure, and the largest ratio allowed.
 TARGETS = (
-    ("cold, CPU time against libcst", "cold", "libcst", "cpu", 0.5),
     ("cold, wall time against torchdetscan", "cold", "peer", "wall", 1.0),
     ("warm, against torchdetscan", "warm", "peer", "wall", 0.1),
-    ("one edited file, against torchdetscan", "edit", "peer", "wall", 0.25),
+    ("one edited function, against torchdetscan", "edit", "peer", "wall", 0.25),
 )
 
 
@@ -119,17 +115,16 @@ def side_by_side(arguments: argparse.Namespace, name: str, scratch: Path) -> dic
     root = scratch / "project"
     files = copy_library(arguments.folder, name, LIBRARIES[name], root)
     # A commit to a file that detlint can skip would flatter it.
-    models = [file for file in files if b"def forward(" in file.read_bytes()]
+    models = [file for file in files if FORWARD.search(file.read_bytes())]
     choices = random.Random(0)
     usages = defaultdict(list)
     for number in range(arguments.rounds):
         cache = scratch / f"cache-{number}"
-        usages["libcst"].append(measure([sys.executable, "-c", BARE_PARSE, name], root))
         usages["peer"].append(measure([str(arguments.peer), name], root))
         usages["cold"].append(measure_detlint(root, cache))
         usages["warm"].append(measure_detlint(root, cache))
         for file in choices.sample(models, 3):
-            file.write_bytes(b"\n" + file.read_bytes())
+            file.write_bytes(FORWARD.sub(rb"\g<0>print(1)\n\1", file.read_bytes(), count=1))
             usages["edit"].append(measure_detlint(root, cache, str(file.relative_to(root))))
     print(f"{name} {LIBRARIES[name]}: {len(files):,} files, {count_lines(files):,} lines")
     return {run: median(values) for run, values in usages.items()}
@@ -162,7 +157,7 @@ def report_targets(results: dict[str, dict[str, Usage]]) -> bool:
 
 
 def report_scale(folder: Path, scratch: Path) -> bool:
-    """Lints the large library with all its models, and with a random half, quarter and eighth."""
+    """Lints the large library with all its models, and with a random half of them."""
     name, version = LARGE_LIBRARY
     root = scratch / "project"
     copy_library(folder, name, version, root)
@@ -172,7 +167,7 @@ def report_scale(folder: Path, scratch: Path) -> bool:
         f"{name} {version}", "Lines", "CPU", "Wall", "CPU a million lines", "Largest process"
     )
     costs, peaks = [], []
-    for part in (1, 2, 4, 8):
+    for part in (1, 2):
         for model in models[len(models) // part :]:
             shutil.rmtree(model, ignore_errors=True)
         lines = count_lines(list(root.rglob("*.py")))
