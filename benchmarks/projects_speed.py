@@ -14,11 +14,16 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections import Counter
 from pathlib import Path
 
 from linting import CHECKOUT, command, export, report
 from speed import measure, print_header, print_row
+
+from detlint.base.request import ImportMap
+from detlint.catalog import load_catalog
+from detlint.index.indexing import index_file
+from detlint.index.survey import Survey
+from detlint.triggers.selection import Triggers
 
 RELEASE = "5c66382"
 TARGETS = {"scripts": 0.25, "comment": 0.1, "others": 0.7}
@@ -30,14 +35,13 @@ def cpu_time(root: Path, source: Path, cache: Path) -> float:
 
 
 def most_imported(root: Path) -> Path:
-    """Of the modules with a function, the one whose name is in the most import statements."""
-    files = sorted(root.rglob("*.py"))
-    lines = (line for file in files for line in file.read_bytes().splitlines())
-    imports = (line for line in lines if line.startswith((b"import ", b"from ")))
-    names = Counter(name for line in imports for name in set(line.replace(b".", b" ").split()))
-    modules = [f for f in files if b"def " in f.read_bytes() and f.stem != root.name]
-    stems = Counter(file.stem for file in files)
-    return max(modules, key=lambda file: names[file.stem.encode()] / stems[file.stem])
+    """Of the files that define something, the one that the most programs import."""
+    triggers = Triggers(load_catalog())
+    paths = sorted(file.relative_to(root).as_posix() for file in root.rglob("*.py"))
+    indexes = {path: index_file(path, (root / path).read_bytes(), triggers) for path in paths}
+    survey = Survey(indexes, root.name, triggers.catalog, ImportMap())
+    shared = [path for path in paths if any(chunk.name for chunk in indexes[path].chunks)]
+    return root / max(shared, key=lambda path: len(survey.importers_of(path) & {*survey.programs}))
 
 
 def budget_spots(root: Path, cache: Path) -> int:

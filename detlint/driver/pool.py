@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 # Fewer tasks than this are done sooner by one worker than another can be started.
 _TASKS_PER_WORKER = 4
+# One script can take several seconds, and progress has to show meanwhile.
+_SECONDS_BETWEEN_REPORTS = 0.25
 _PR_SET_PDEATHSIG = 1
 
 
@@ -131,7 +133,7 @@ class Pool:
                 if worker.task is None and waiting:
                     self._hand_out(worker, waiting)
             busy: dict[Any, _Worker] = {w.pipe: w for w in self._workers if w.task}
-            for pipe in wait(list(busy)):
+            for pipe in wait(list(busy), _SECONDS_BETWEEN_REPORTS):
                 for answer in self._collect(busy[pipe], waiting):
                     done += 1
                     yield answer

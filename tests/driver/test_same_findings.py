@@ -8,6 +8,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import pytest
@@ -24,7 +25,9 @@ from projects import (
     write,
 )
 
+from detlint.base.request import Request
 from detlint.driver import pool, worker
+from detlint.driver.engine import find_faults
 
 FIXED_EVALUATE = EVALUATE.replace("    with", "    model.eval()\n    with")
 needs_fork = pytest.mark.skipif(sys.platform != "linux", reason="only forked workers see a patch")
@@ -233,3 +236,22 @@ def test_a_file_that_kills_workers_costs_only_itself(tmp_path, cache, monkeypatc
     assert findings == [lost if site[0] == "net_3.py" else site for site in healthy]
     assert set(multiprocessing.active_children()) <= others
     assert sites(lint(tmp_path, cache_dir=cache)) == healthy
+
+
+@needs_fork
+def test_progress_is_reported_while_one_task_runs(tmp_path, monkeypatch):
+    release, analyse = tmp_path / "release", worker._analyse
+
+    def held(project, entry):
+        while not release.exists():
+            time.sleep(0.01)
+        return analyse(project, entry)
+
+    def progress(label, done, total):
+        if label == "Analysing":
+            release.touch()
+
+    monkeypatch.setattr(worker, "_analyse", held)
+    write(tmp_path, FILES)
+    request = Request(tmp_path, tuple(FILES), frozenset(FILES), frozenset({"DET201", "DET301"}))
+    assert sites(find_faults(request, progress)) == PLANTED
