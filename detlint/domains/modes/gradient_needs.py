@@ -14,10 +14,12 @@ from detlint.state.values import (
     Arguments,
     Const,
     External,
+    Gated,
     Holder,
     Unknown,
     Value,
     constant,
+    greatest_need,
     leaves,
 )
 
@@ -46,11 +48,17 @@ class GradientNeeds(Domain):
             for one in leaves(receiver):
                 if isinstance(one, Holder):
                     self._set(one, next(iter(arguments.values()), TRUE))
-        elif type(receiver) is Unknown and type(result) is Unknown and not result.kind:
-            if receiver.needs_gradient in (False, "given") and self._only_rearranges(
-                receiver, name, arguments
-            ):
-                result.needs_gradient = receiver.needs_gradient
+        elif type(receiver) in (Unknown, Gated):
+            data = [one for one in leaves(receiver) if type(one) is Unknown]
+            if data and all(one.needs_gradient in (False, "given") for one in data):
+                if all(self._only_rearranges(one, name, arguments) for one in data):
+                    self._pass_on(data, receiver, result)
+
+    def _pass_on(self, data: list[Unknown], receiver: Value, result: Value) -> None:
+        if all(one in data or isinstance(one, Const) for one in leaves(receiver)):
+            for one in leaves(result):
+                if type(one) is Unknown and not one.kind:
+                    one.needs_gradient = greatest_need(data)
 
     def _only_rearranges(self, receiver: Unknown, method: str, arguments: Arguments) -> bool:
         """Whether a method of data gives data, as `reshape` does and `batch.get("image")` too."""
