@@ -90,8 +90,6 @@ class Choices(Domain):
             fitting = [choice.usual]
         if 0 < len(fitting) <= MOST_OPTIONS:
             return run.call(containers.any_of(run, fitting), arguments, site)
-        if fitting and not any(map(_may_build_a_module, fitting)):
-            return call_unseen(run, "", arguments, site)
         result = of_unknown_class(run, arguments, site)
         result.is_module = bool(fitting) and all(getattr(o, "is_module", False) for o in fitting)
         return result
@@ -126,10 +124,6 @@ def usual_text(name: Value) -> str | None:
 
 def is_callable(value: Value) -> bool:
     return isinstance(value, Class | Function | Partial | External)
-
-
-def _may_build_a_module(option: Value) -> bool:
-    return not isinstance(option, Class) or option.is_module or option.has_unknown_base
 
 
 def _blended_classes(callee: Unknown) -> list[Value]:

@@ -62,8 +62,12 @@ class CallFacts(Domain):
 
 
 def _is_of_a_model(run: Run, call: ModelCall) -> bool:
-    if isinstance(call.model, Unknown) and call.model.is_of_unknown_class:
-        return switching.is_evidently_a_model(run, call.model)
+    """An object of unknown class has to show that it, or the part that was called, is a model."""
+    part: Holder | None = call.model
+    while isinstance(part, Unknown) and not switching.is_evidently_a_model(run, part):
+        if part.is_of_unknown_class:
+            return False
+        part = part.owner
     return True
 
 
