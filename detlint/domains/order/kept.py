@@ -30,6 +30,18 @@ def decided_by(
     return "samples" if is_indexed or "yields" in uses else None
 
 
+def indexed_alike(cls: Class, name: str) -> Iterator[str]:
+    """The other attributes that a method subscripts with the same variable as `self.<name>`."""
+    for method in _methods(cls, name):
+        by_index: dict[str, list[str]] = {}
+        for node in walk(method.body):
+            if isinstance(node, ir.Subscript) and isinstance(node.value, ir.Attribute):
+                if isinstance(node.index, ir.Name):
+                    by_index.setdefault(node.index.id, []).append(node.value.name)
+        for names in by_index.values():
+            yield from (other for other in names if other != name and name in names)
+
+
 def _methods(cls: Class, name: str) -> Iterator[ir.FunctionDef]:
     seen: set[str] = set()
     for one in cls.order:

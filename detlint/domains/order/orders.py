@@ -335,7 +335,18 @@ class Orders(Domain):
             for key, held in _held_in(value):
                 if (orders := self._orders_in([held])) and owner.cls is not None:
                     if decides := kept.decided_by(self.run, owner.cls, name, site, key):
-                        self._decide(orders, decides, site)
+                        is_paired = decides == "samples" and self._has_partner(owner, name, orders)
+                        self._decide(orders, "pairs" if is_paired else decides, site)
+
+    def _has_partner(self, owner: Instance, name: str, orders: tuple[Order, ...]) -> bool:
+        """Whether one index picks from this attribute and from one whose order is unrelated."""
+        assert owner.cls is not None
+        for other in kept.indexed_alike(owner.cls, name):
+            if stored := self._stored.get((owner, other)):
+                theirs = self._orders_in([stored[0]])
+                if set(theirs).isdisjoint(orders) and (theirs or self._sorted.of(stored[0])):
+                    return True
+        return False
 
     def facts(self) -> Iterator[Fact]:
         decisions: dict[Order, list[OrderDecision]] = {}
