@@ -163,7 +163,9 @@ def test_loader_workers_are_observed(tmp_path):
     )
 
 
-def test_pytest_with_its_rewritten_asserts(tmp_path):
+def test_pytest_with_its_rewritten_asserts(tmp_path, monkeypatch):
+    # The warnings of plugins that happen to be installed are not detlint's.
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     project = Project(tmp_path, {"test_it.py": TESTS}, in_assert=put(), model=flag("DET201"))
     run = project.confirm("python", "-m", "pytest", "-q", "-W", "error::UserWarning")
     assert run.failure is None
