@@ -21,7 +21,9 @@ _SPACED_CALL = re.compile(rf"\b(?!(?:{'|'.join(kwlist)})\b)(\w+) +\(")
 _SPACED_SELF = re.compile(r"self(?:\s+\.\s*|\.\s+)(?!\.)")
 _BRACKETED_CALLEE = re.compile(r"\((?<![\w)\]]\()\s*([\w.]+)\s*\) *\(")
 _LOOK_BACK = 120
-_STORE = re.compile(r"\.(\w+)(?![\w.(]) *(?:[-+*/|&@%^]+ *|: *[\w.\[\], |]+?)?=(?!=)")
+# It only looks ahead, since what seems an annotation may be a body: `if self.a: self.b = c`.
+_STORE = re.compile(r"\.(\w+)(?![\w.(])(?= *(?:[-+*/|&@%^]+ *|<<|>>|: *[\w.\[\], |]+?)?=(?!=))")
+_UNPACKED = re.compile(r"\.(\w+) *(?=[,)][\w.,*()\[\] ]*=(?!=))")
 
 _NAME = r"[^\s!-/:-@\[-^`{-~\d][^\s!-/:-@\[-^`{-~]*"
 _NAME_OR_STAR = re.compile(rf"{_NAME}|\*")
@@ -65,8 +67,25 @@ def spelt_words(code: str) -> tuple[str, int]:
     # Numbers and bare brackets sort before every name.
     del words[: bisect_left(words, "A")]
     if "=" in code:
-        words += [f".{name}=" for name in dict.fromkeys(_STORE.findall(code))]
+        words += [f".{name}=" for name in dict.fromkeys(_STORE.findall(code) + _unpacked(code))]
     return " ".join(words), len(tokens) - spaced.count(b" (")
+
+
+def _unpacked(code: str) -> list[str]:
+    """The attributes in `self.a, self.b = c`; none in `f(self.a, b=c)` or `a[self.b, c] = d`."""
+    names = []
+    rounded = ""
+    counted = depth = 0
+    for found in _UNPACKED.finditer(code):
+        rounded = rounded or with_round_brackets(code)
+        depth += bracket_balance(rounded, counted, found.start())
+        counted = found.start()
+        if depth + bracket_balance(rounded, counted, code.index("=", counted)):
+            continue
+        line = code[code.rfind("\n", 0, counted) + 1 : counted]
+        if not depth or line.lstrip().startswith("("):
+            names.append(found[1])
+    return names
 
 
 def _tightened(code: str) -> str:
