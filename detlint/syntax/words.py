@@ -23,7 +23,9 @@ _BRACKETED_CALLEE = re.compile(r"\((?<![\w)\]]\()\s*([\w.]+)\s*\) *\(")
 _LOOK_BACK = 120
 # It only looks ahead, since what seems an annotation may be a body: `if self.a: self.b = c`.
 _STORE = re.compile(r"\.(\w+)(?![\w.(])(?= *(?:[-+*/|&@%^]+ *|<<|>>|: *[\w.\[\], |]+?)?=(?!=))")
-_UNPACKED = re.compile(r"\.(\w+) *(?=[,)][\w.,*()\[\] ]*=(?!=))")
+_LISTED = re.compile(r"\.(\w+) *[,)]")
+# It takes the rest of the list even without `=`, so that a long table is scanned once.
+_LIST = re.compile(rf"{_LISTED.pattern}[\w.,*()\[\] ]*(?P<assigned>=(?!=))?")
 
 _NAME = r"[^\s!-/:-@\[-^`{-~\d][^\s!-/:-@\[-^`{-~]*"
 _NAME_OR_STAR = re.compile(rf"{_NAME}|\*")
@@ -76,15 +78,19 @@ def _unpacked(code: str) -> list[str]:
     names = []
     rounded = ""
     counted = depth = 0
-    for found in _UNPACKED.finditer(code):
-        rounded = rounded or with_round_brackets(code)
-        depth += bracket_balance(rounded, counted, found.start())
-        counted = found.start()
-        if depth + bracket_balance(rounded, counted, code.index("=", counted)):
+    for targets in _LIST.finditer(code):
+        if not targets["assigned"]:
             continue
-        line = code[code.rfind("\n", 0, counted) + 1 : counted]
-        if not depth or line.lstrip().startswith("("):
-            names.append(found[1])
+        start, end = targets.span()
+        rounded = rounded or with_round_brackets(code)
+        depth += bracket_balance(rounded, counted, end)
+        counted = end
+        if depth:
+            continue
+        is_bracketed = code[code.rfind("\n", 0, start) + 1 : start].lstrip().startswith("(")
+        for found in _LISTED.finditer(code, start, end):
+            if is_bracketed or not bracket_balance(rounded, found.start(), end):
+                names.append(found[1])
     return names
 
 
