@@ -57,6 +57,11 @@ class SourceFile:
         return self._index.imports
 
     @property
+    def packages(self) -> set[str]:
+        """The first parts of the names that it imports."""
+        return {dotted.partition(".")[0] for dotted in self.imports}
+
+    @property
     def renamed(self) -> dict[str, str]:
         self.reads.pieces.add("import")
         return self._index.renamed

@@ -130,8 +130,7 @@ class _Describer:
 
     def _call(self, call: ModelCall) -> ModelCalled:
         site, mention = call.site, call.mention
-        imported = {dotted.partition(".")[0] for dotted in site.file.imports}
-        frameworks = (imported & self._run.catalog.libraries.keys()) - {"numpy"}
+        frameworks = (site.file.packages & self._run.catalog.libraries.keys()) - {"numpy"}
         return ModelCalled(
             site.span,
             (site.at(mention.node) if mention else site).span,

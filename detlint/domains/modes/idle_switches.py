@@ -57,7 +57,7 @@ class IdleSwitches(Domain):
         run, site, model = self.run, switch.site, switch.model
         frame, flag = switch.stack[-1], constant(switch.assigned)
         inside = [o for o in switch.layers if o.module is not model or isinstance(model, Unknown)]
-        libraries = {dotted.partition(".")[0] for dotted in site.file.imports}
+        libraries = site.file.packages
         return FlagAssigned(
             site.span,
             site.at(switch.node.value).span,

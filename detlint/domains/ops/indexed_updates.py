@@ -20,7 +20,7 @@ class IndexedUpdates(Domain):
         spelling, entry = indexers[part.label]
         # pandas has an `at` too.
         library = spelling.partition(".")[0]
-        if all(name.partition(".")[0] != library for name in site.file.imports):
+        if library not in site.file.packages:
             return
         if self._is_one_position(key):
             key = Unknown(kind="plain")

@@ -195,7 +195,7 @@ def _context(run: Run, work: int) -> SwitchContext:
     notes = journal(run)
     models = [site for _, site in notes.built_models] + [call.site for call in notes.model_calls]
     files = (run.project.file(path) for path in {*run.modules, *run.imported})
-    names = {name.partition(".")[0] for file in files for name in file.imports}
+    names = {name for file in files for name in file.packages}
     return SwitchContext(
         work,
         next((site.span for site in notes.seedings), None),
