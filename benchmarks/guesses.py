@@ -19,7 +19,7 @@ from detlint.base.cache import Cache
 from detlint.domains.common import guesses
 from detlint.driver.analysis import Pipeline
 from detlint.index.setting import Setting
-from detlint.project.pins import pinned_torch_version
+from detlint.project.pins import versions_of
 from detlint.source.context import is_configuration, is_launcher
 from detlint.syntax.stack import on_large_stack
 
@@ -48,7 +48,7 @@ class Rerun(Pipeline):
         paths = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*"))
         files = {path: "" for path in paths if path.endswith((".py", ".ipynb"))}
         context = {path: "" for path in paths if is_configuration(path) or is_launcher(path)}
-        setting = Setting(folder, {}, {}, pinned_torch_version(folder), None)
+        setting = Setting(folder, {}, {}, versions_of(folder).torch, None)
         super().__init__(setting, Cache(None), files, context, False, 0, None)
         self._vocabulary = vocabulary
         self._indexes = super()._index_files()

@@ -40,14 +40,6 @@ def versions_of(root: Path, cache_folder: Path | None = None) -> Versions:
     return versions
 
 
-def pinned_torch_version(root: Path, cache_folder: Path | None = None) -> tuple[int, int] | None:
-    return versions_of(root, cache_folder).torch
-
-
-def newest_allowed(root: Path, cache_folder: Path | None = None) -> dict[str, tuple[int, ...]]:
-    return versions_of(root, cache_folder).limits
-
-
 def is_installable(root: Path) -> bool:
     declared = "[build-system]" in read_text_leniently(root / "pyproject.toml")
     return declared or (root / "setup.py").is_file()

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from detlint.catalog import load_catalog
-from detlint.project.pins import VERSIONED, newest_allowed, pinned_torch_version
+from detlint.project.pins import VERSIONED, versions_of
 from detlint.project.versions import known_releases
 
 NEWEST = load_catalog().newest_torch
@@ -91,13 +91,13 @@ LOCK = '[[package]]\nname = "{}"\nversion = "{}"\n\n'
 )
 def test_torch_version(folder, name, text, version):
     folder.write({name: text})
-    assert pinned_torch_version(folder.root) == version
+    assert versions_of(folder.root).torch == version
 
 
 def test_a_lock_file_wins_over_a_pin_and_serves_a_whole_workspace(folder):
     folder.write({"uv.lock": LOCK.format("torch", "2.7.0"), "requirements.txt": "torch==2.1.0"})
     folder.write({".git/HEAD": "", "member/pyproject.toml": ""})
-    assert pinned_torch_version(folder.root / "member") == (2, 7)
+    assert versions_of(folder.root / "member").torch == (2, 7)
 
 
 @pytest.mark.parametrize(
@@ -115,14 +115,14 @@ def test_a_lock_file_wins_over_a_pin_and_serves_a_whole_workspace(folder):
 )
 def test_a_description_pins_nothing(folder, name, text):
     folder.write({name: text})
-    assert pinned_torch_version(folder.root) is None
+    assert versions_of(folder.root).torch is None
 
 
 @pytest.mark.parametrize("name", ["uv.lock", "Pipfile.lock", "pyproject.toml"])
 @pytest.mark.parametrize("text", ['<<<<<<< "torch"\n', 'package = 1\na = "torch"\n', "[" * 9999])
 def test_a_damaged_file_is_passed_over(folder, name, text):
     folder.write({name: f"{text}# torch", "requirements.txt": "torch==2.1.0"})
-    assert pinned_torch_version(folder.root) == (2, 1)
+    assert versions_of(folder.root).torch == (2, 1)
 
 
 def test_any_spelling_of_a_pin(folder):
@@ -142,7 +142,7 @@ def test_any_spelling_of_a_pin(folder):
     @given(parts.map("".join))
     def check(text):
         folder.write({"requirements.txt": text})
-        assert pinned_torch_version(folder.root) == (2, 10)
+        assert versions_of(folder.root).torch == (2, 10)
 
     check()
 
@@ -151,7 +151,7 @@ def test_a_remembered_pin_follows_its_file(folder):
     for text, version in [("torch==2.1.0", (2, 1)), ("torch==2.2.0", (2, 2)), ("torch", None)]:
         folder.write({"requirements.txt": text})
         for _ in range(2):
-            assert pinned_torch_version(folder.root, folder.root / "cache") == version
+            assert versions_of(folder.root, folder.root / "cache").torch == version
 
 
 @pytest.mark.parametrize(
@@ -175,7 +175,7 @@ def test_a_remembered_pin_follows_its_file(folder):
 def test_the_newest_version_that_is_allowed(folder, name, text, is_old):
     folder.write({name: text})
     for _ in range(2):
-        limit = newest_allowed(folder.root, folder.root / "cache").get("albumentations")
+        limit = versions_of(folder.root, folder.root / "cache").limits.get("albumentations")
         assert (limit and limit < (1, 4, 21)) is is_old
 
 
@@ -202,7 +202,7 @@ def test_the_known_releases_end_where_the_catalog_does():
 )
 def test_files_add_up(folder, files, version):
     folder.write(files)
-    assert pinned_torch_version(folder.root) == (2, version)
+    assert versions_of(folder.root).torch == (2, version)
 
 
 def test_the_report_says_which_version_was_used_and_why(project):

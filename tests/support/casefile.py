@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 from detlint.base.finding import Finding
 from detlint.base.request import Request
-from detlint.project.pins import is_installable, newest_allowed
+from detlint.project.pins import is_installable, versions_of
 from detlint.source.context import is_configuration, is_launcher
 
 CASES = Path(__file__).parents[1] / "cases"
@@ -110,7 +110,7 @@ class Case:
             every_function=every_function,
             jobs=0,
             is_installable=is_installable(root),
-            versions=newest_allowed(root),
+            versions=versions_of(root).limits,
             torch_version=(int(version[1]), int(version[2])) if version else None,
         )
         return [found for found in find_faults(request) if include_low or found.confidence != "low"]
