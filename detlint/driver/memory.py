@@ -70,7 +70,7 @@ class Memory:
             return
         head, *lines = stored.split("\n")
         then = decode(Version, head)
-        changed = [path for path, old in then.digests.items() if self._now.digests.get(path) != old]
+        changed = {path for path, old in then.digests.items() if self._now.digests.get(path) != old}
 
         @cache
         def edit_of(path: str) -> Edit | None:
@@ -99,7 +99,7 @@ class Memory:
                 continue
             if not any(mark in record.files for mark in marks):
                 self._records[key] = record
-            elif carried := _carried(decode(Entry, key), record, set(changed), edit_of):
+            elif carried := _carried(decode(Entry, key), record, changed, edit_of):
                 self.put(*carried)
 
     def _comparer(self, links: Links) -> Callable[..., bool]:

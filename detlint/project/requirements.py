@@ -92,8 +92,7 @@ def _lines(text: str, package: str) -> Iterator[str]:
         if package not in line.lower():
             continue
         marker = _SOMETIMES if _MARKER.search(whole) else ""
-        if archives := list(_archives(line, package)):
-            yield from (archive + marker for archive in archives)
+        yield from (archive + marker for archive in _archives(line, package))
         for word in _WORD_BREAK.split(line):
             word = _CONDA_WORD.sub(lambda name: name[1] + ("==" if name[2] else ""), word.strip())
             yield _VERSION_END.sub(_without_end, word) + marker

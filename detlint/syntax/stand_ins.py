@@ -41,7 +41,7 @@ def stand_in(statement: Statement, has_block: bool) -> Statement:
     """It spans no more lines than `statement`, and opens a block if that has one."""
     masked = mask(statement.code)[0]
     completed = _completed(statement.code, masked)
-    guesses = _headers(statement, completed) if has_block else _simple(statement, masked, completed)
+    guesses = (_headers if has_block else _simple)(statement, masked, completed)
     candidates = (replace(statement, code=code, opens_block=has_block) for code in guesses)
     return next(one for one in candidates if one.is_valid)
 
@@ -54,9 +54,9 @@ def _completed(code: str, masked: str) -> str:
     return code[: len(masked.rstrip(" \t\n\\:"))] + "".join(closers)
 
 
-def _headers(statement: Statement, completed: str) -> Iterator[str]:
+def _headers(statement: Statement, masked: str, completed: str) -> Iterator[str]:
     yield f"{completed}:"
-    keyword, masked = statement.keyword, mask(statement.code)[0]
+    keyword = statement.keyword
     if keyword in ("def", "class") and (name := _DEFINED.search(masked)):
         if keyword == "def":
             names = dict.fromkeys(n for n in _PARAMETER.findall(masked) if not iskeyword(n))
