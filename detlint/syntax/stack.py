@@ -13,6 +13,10 @@ T = TypeVar("T")
 # The largest that the platform grants is used.
 _STACK_SIZES = [megabytes << 20 for megabytes in (512, 255, 64, 16)]
 _RECURSION_LIMIT = 60_000
+# CPython keeps its frames in blocks of 16 kB, and maps or unmaps one whenever a call crosses an
+# edge, which is a seventh of a deep recursion's time. A frame of this many words gets a block of
+# twice its size, whose other half holds all the frames above it.
+_WORDS_IN_FIRST_FRAME = 1 << 19
 
 
 def on_large_stack(task: Callable[[], T]) -> T:
@@ -26,6 +30,7 @@ def on_large_stack(task: Callable[[], T]) -> T:
         except BaseException as error:
             errors.append(error)
 
+    run.__code__ = run.__code__.replace(co_stacksize=_WORDS_IN_FIRST_FRAME)
     usual_size, usual_limit = threading.stack_size(), sys.getrecursionlimit()
     sys.setrecursionlimit(_RECURSION_LIMIT)
     try:
