@@ -22,6 +22,7 @@ TABLES = (
     schema.TABLES | schema_switches.TABLES | schema_randomness.TABLES | schema_construction.TABLES
 )
 _OTHER_TABLES = ("signatures", "aliases", "vocabulary", "library")
+_ASKED_OFTEN = ("all", "about", "find", "knows", "roles", "signature", "canonical", "suggests")
 
 
 def expand(spelling: str) -> list[str]:
@@ -49,7 +50,7 @@ class Catalog:
         self._wildcards: list[tuple[str, str, Entry]] = []
         self._patterns: dict[str, re.Pattern[str]] = {}
         # These are asked at every call that is interpreted, and only once all has been added.
-        for question in ("all", "about", "find", "knows", "roles", "canonical", "suggests"):
+        for question in _ASKED_OFTEN:
             setattr(self, question, cache(getattr(self, question)))
 
     @property

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 
 from detlint.catalog import Catalog
-from detlint.catalog.schema import DropoutLayer, Indexer
+from detlint.catalog.schema import DropoutLayer, Indexer, ModelBase
 from detlint.catalog.schema_switches import Reader, SwitchKind
 
 
@@ -30,3 +30,9 @@ def indexers_in(catalog: Catalog) -> dict[str, tuple[str, Indexer]]:
     """Each entry with its spelling, by the name of the attribute."""
     entries = catalog.all(Indexer)
     return {call.rpartition(".")[2]: (call, entry) for entry in entries for call in entry.calls}
+
+
+def is_told_its_mode(catalog: Catalog, method: str) -> bool:
+    """Whether a method is one of a layer or model that takes its mode as an argument."""
+    cls = method.rpartition(".")[0]
+    return bool(catalog.find(DropoutLayer, cls) or catalog.find(ModelBase, cls))

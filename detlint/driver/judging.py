@@ -31,7 +31,7 @@ from detlint.facts.store import Facts
 from detlint.index.entries import Entry
 from detlint.index.layout import in_test_location
 from detlint.index.project import Project
-from detlint.interp.domain import attach
+from detlint.interp.dispatch import attach
 from detlint.interp.entry import run_entry
 from detlint.interp.interpreter import Interpreter
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from detlint.interp import definitions, functions, instances, names
 from detlint.interp.primitives import child_of, library_attribute, on_each_object
 from detlint.interp.run import Run
@@ -56,7 +54,7 @@ def _class_attribute(run: Run, cls: Class, name: str) -> Value | None:
         return Const(cls.name)
     found = definitions.find_member(run, cls, name)
     if isinstance(found, Function) and found.kind == "classmethod":
-        return replace(found, receiver=cls)
+        return found.bound_to(cls)
     if found is not None:
         return found
     inherited = _inherited(run, cls.library_bases, name, None)
@@ -132,8 +130,8 @@ def _bound(run: Run, member: Value, receiver: Value, site: Site) -> Value:
     if not isinstance(member, Function) or member.kind == "staticmethod":
         return member
     if member.kind == "classmethod" and isinstance(receiver, Instance):
-        return replace(member, receiver=receiver.cls)
-    method = replace(member, receiver=receiver)
+        return member.bound_to(receiver.cls)
+    method = member.bound_to(receiver)
     if member.kind == "property":
         return functions.call_function(run, method, Arguments(), site)
     return method

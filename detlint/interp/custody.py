@@ -24,7 +24,7 @@ class Binding(NamedTuple):
 class Custody:
     # Only a program is seen from its start to its end, so nothing is kept for other entries.
     is_kept: bool
-    # Every write, on any path.
+    # Every write of a value, on any path.
     written: list[tuple[Cells, object, object]] = field(default_factory=list)
     # What code that is not followed was given.
     handed: list[Value] = field(default_factory=list)

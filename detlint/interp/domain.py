@@ -1,11 +1,10 @@
-"""The base of all domains, and the way that events reach them."""
+"""The base of all domains, and the marks that spare their handlers needless events."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
 from operator import attrgetter
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
 from detlint.catalog import Catalog
 from detlint.catalog.schema import Entry
@@ -14,17 +13,19 @@ from detlint.interp.events import Events
 from detlint.interp.run import Run
 
 Handler = TypeVar("Handler", bound=Callable[..., object])
-# The events that a call brings, each with the way to its callee's name.
-_ABOUT_CALLS: dict[str, Callable[[Any], str]] = {
-    "calling": lambda arguments: arguments[0].name,
-    "perform": lambda arguments: arguments[0].name,
-    "called": lambda arguments: arguments[0].name,
-    "called_method": lambda arguments: f"<any>.{arguments[1]}",
-}
-_SUBJECTS: dict[object, tuple[type[Entry] | str, ...]] = {}
-_NEEDS: dict[object, Callable[[Any], object]] = {}
-# A handler, and what has to be true or hold something for it to be asked.
-_Listener = tuple[Callable[..., object], object]
+# A kind of catalog entry, a role, a name, or a test of a name.
+Subject = type[Entry] | str | Callable[[Catalog, str], object]
+# Gives the attribute of a domain that has to be true or hold something.
+Need = Callable[[Any], object]
+
+
+class Wish(NamedTuple):
+    subjects: tuple[Subject, ...]
+    or_with: Need | None
+
+
+WISHES: dict[object, Wish] = {}
+NEEDS: dict[object, Need] = {}
 
 
 class Domain(Events):
@@ -38,14 +39,15 @@ class Domain(Events):
         return iter(())
 
 
-def only_for(*subjects: type[Entry] | str) -> Callable[[Handler], Handler]:
-    """Spares a handler the calls that have none of these kinds of entry, roles or names.
+def only_for(*subjects: Subject, or_with: str = "") -> Callable[[Handler], Handler]:
+    """Spares a handler the library calls and variables whose name fits none of the subjects.
 
-    For `called_method`, the name of a call is `<any>.method`.
+    For `called_method`, the name is `<any>.method`. With `or_with`, the handler hears of the other
+    names too, on the terms of `only_with`.
     """
 
     def mark(handler: Handler) -> Handler:
-        _SUBJECTS[handler] = subjects
+        WISHES[handler] = Wish(subjects, attrgetter(or_with) if or_with else None)
         return handler
 
     return mark
@@ -58,81 +60,11 @@ def only_with(attribute: str) -> Callable[[Handler], Handler]:
     """
 
     def mark(handler: Handler) -> Handler:
-        _NEEDS[handler] = attrgetter(attribute)
+        NEEDS[handler] = attrgetter(attribute)
         return handler
 
     return mark
 
 
-def attach(run: Run, kinds: tuple[type[Domain], ...]) -> list[Domain]:
-    """Makes the domains, and has each event go straight to those that handle it."""
-    domains = [kind(run) for kind in kinds]
-    run.domains = dict(zip(kinds, domains, strict=True))
-    for name, handlers in _handlers(cast(Hashable, kinds)).items():
-        listeners = [
-            (getattr(domains[i], name), need(domains[i]) if need else True) for i, need in handlers
-        ]
-        if name in _ABOUT_CALLS:
-            concerned = _concerned(run.catalog, cast(Hashable, kinds), name)
-            setattr(run.events, name, _by_callee(listeners, _ABOUT_CALLS[name], concerned))
-        else:
-            setattr(run.events, name, _in_turn(listeners))
-    for domain in domains:
-        for node in domain.expressions:
-            run.watchers.setdefault(node, []).append(domain)
-    return domains
-
-
-@cache
-def _handlers(
-    kinds: tuple[type[Domain], ...],
-) -> dict[str, list[tuple[int, Callable[[Domain], object] | None]]]:
-    return {
-        name: [
-            (i, _NEEDS.get(handler))
-            for i, kind in enumerate(kinds)
-            if (handler := getattr(kind, name)) is not default
-        ]
-        for name, default in vars(Events).items()
-        if callable(default) and not name.startswith("_")
-    }
-
-
-def _in_turn(listeners: list[_Listener]) -> Callable[..., object]:
-    def ask(*arguments: object) -> object:
-        for handler, need in listeners:
-            if need and (answer := handler(*arguments)) is not None:
-                return answer
-        return None
-
-    return listeners[0][0] if len(listeners) == 1 and listeners[0][1] is True else ask
-
-
-@cache
-def _concerned(
-    catalog: Catalog, kinds: tuple[type[Domain], ...], event: str
-) -> Callable[[str], list[int]]:
-    """For a callee's name, the positions of the listeners that want to hear of its calls."""
-    handlers = _handlers(cast(Hashable, kinds))[event]
-    wishes = [_SUBJECTS.get(getattr(kinds[i], event)) for i, _ in handlers]
-
-    @cache
-    def of(name: str) -> list[int]:
-        subjects = {name, *catalog.roles(name), *map(type, catalog.about(name))}
-        subjects.update([Entry] if catalog.knows(name) else [])
-        return [i for i, wish in enumerate(wishes) if wish is None or not subjects.isdisjoint(wish)]
-
-    return of
-
-
-def _by_callee(
-    listeners: list[_Listener], name_of: Callable[[Any], str], concerned: Callable[[str], list[int]]
-) -> Callable[..., object]:
-    def ask(*arguments: object) -> object:
-        for position in concerned(name_of(arguments)):
-            handler, need = listeners[position]
-            if need and (answer := handler(*arguments)) is not None:
-                return answer
-        return None
-
-    return ask
+def is_unlisted(catalog: Catalog, name: str) -> bool:
+    return not catalog.about(name)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 from posixpath import dirname, join
 
@@ -107,7 +106,7 @@ def _call_on_its_own(run: Run, function: Function, cls: Class | None) -> Value:
             run.events.built_subject(receiver)
             return receiver
         _prepare(run, receiver, cls, function)
-    result = functions.invoke(run, replace(function, receiver=receiver), unknown_arguments(), None)
+    result = functions.invoke(run, function.bound_to(receiver), unknown_arguments(), None)
     run.events.returning(result)
     return result
 
@@ -119,7 +118,7 @@ def _prepare(run: Run, receiver: Instance, cls: Class, method: Function) -> None
     def call(name: str) -> Value:
         earlier = definitions.find_member(run, cls, name)
         if isinstance(earlier, Function) and name != method.name:
-            functions.invoke(run, replace(earlier, receiver=receiver), unknown_arguments(), None)
+            functions.invoke(run, earlier.bound_to(receiver), unknown_arguments(), None)
         return NONE
 
     for name in _SET_UP_METHODS if run.is_test else ():

@@ -15,7 +15,7 @@ from detlint.syntax import ir
 
 
 class Events:
-    # The kinds of expression that `evaluated` is told of.
+    # The kinds of expression that `evaluated` is told of. Names and constants are too common.
     expressions: tuple[type[ir.Expr], ...] = ()
 
     # Library calls.

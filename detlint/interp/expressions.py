@@ -50,9 +50,13 @@ _LARGEST_NUMBER = 10**12
 
 
 def evaluate(run: Run, node: ir.Expr) -> Value:
-    value = _EVALUATORS[type(node)](run, node)
-    if type(node) in run.watchers:
-        for domain in run.watchers[type(node)]:
+    if type(node) is ir.Name:
+        value = names.look_up(run, run.stack[-1], node.id)
+    elif type(node) is ir.Constant:
+        return Const(node.value)
+    else:
+        value = _EVALUATORS[type(node)](run, node)
+        for domain in run.watchers.get(type(node), ()):
             domain.evaluated(node, value)
     return settled(value, run.assumed) if type(value) is Gated else value
 
@@ -64,7 +68,7 @@ def test(run: Run, node: ir.Expr) -> Truth:
 
 
 def arguments_of(run: Run, node: ir.Call) -> Arguments:
-    arguments = Arguments(node=node)
+    arguments = Arguments([], {}, None, None, node)
     for argument in node.arguments:
         value = evaluate(run, argument.value)
         if argument.keyword:
@@ -277,8 +281,6 @@ def _subscript(run: Run, node: ir.Subscript) -> Value:
 
 
 _EVALUATORS: dict[type, Callable[[Run, Any], Value]] = {
-    ir.Name: lambda run, node: names.look_up(run, run.frame, node.id),
-    ir.Constant: lambda run, node: Const(node.value),
     ir.Opaque: lambda run, node: derived([evaluate(run, part) for part in node.parts]),
     ir.Format: _format,
     ir.Attribute: lambda run, node: read_attribute(run, evaluate(run, node.value), node),

@@ -53,7 +53,7 @@ def symbolic_instance(run: Run, cls: Class) -> Instance:
 
 def unwrapped(model: Value) -> Value:
     while isinstance(model, Instance) and WRAPPED in model.options:
-        model = next(leaves(model.options[WRAPPED]))
+        model = leaves(model.options[WRAPPED])[0]
     return model
 
 

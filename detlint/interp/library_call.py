@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 from detlint.catalog import Catalog
 from detlint.state.sites import Site
 from detlint.state.values import (
@@ -22,6 +20,17 @@ from detlint.state.values import (
 class LibraryCall:
     """`arguments` begin with the receiver, if it `has_receiver`."""
 
+    __slots__ = (
+        "_bound",
+        "_given",
+        "arguments",
+        "has_receiver",
+        "name",
+        "roles",
+        "signature",
+        "site",
+    )
+
     def __init__(
         self,
         catalog: Catalog,
@@ -36,12 +45,21 @@ class LibraryCall:
         self.has_receiver = has_receiver
         self.signature = catalog.signature(name)
         self.roles = catalog.roles(name)
+        self._given: dict[str, Value] | None = None
+        self._bound: dict[str, Value] | None = None
 
-    @cached_property
+    def has_parameter(self, name: str) -> bool:
+        """Whether `bound` has a name, at less cost than working that out."""
+        is_possible = name in self.signature.keywords or name in self.arguments.keywords
+        return is_possible and name in self.bound
+
+    @property
     def given(self) -> dict[str, Value]:
         """The arguments that the call spells out, by parameter."""
+        if self._given is not None:
+            return self._given
         signature, arguments = self.signature, self.arguments
-        given = dict(zip(signature.positional, arguments.positional, strict=False))
+        given = self._given = dict(zip(signature.positional, arguments.positional, strict=False))
         for keyword, value in arguments.keywords.items():
             given[signature.keywords.get(keyword, keyword)] = value
         if signature.rest and signature.rest not in given:
@@ -50,10 +68,12 @@ class LibraryCall:
             given[signature.rest] = Collection("tuple", Items(rest, (), exact))
         return given
 
-    @cached_property
+    @property
     def bound(self) -> dict[str, Value]:
         """A value for every parameter: the one given, the default, or an unknown one."""
-        bound = dict(self.given)
+        if self._bound is not None:
+            return self._bound
+        bound = self._bound = dict(self.given)
         arguments = self.arguments
         for name in self.signature.keywords.values():
             if name in bound:

@@ -26,6 +26,8 @@ from detlint.state.values import (
 from detlint.syntax import ir
 from detlint.syntax.outline import Chunk
 
+_MAY_BE_IMPORTED = (Imported, Gated)
+
 
 def module_scope(run: Run, file: SourceFile) -> Frame:
     if file.path not in run.modules:
@@ -36,7 +38,7 @@ def module_scope(run: Run, file: SourceFile) -> Frame:
 
 
 def bind(run: Run, name: str, value: Value) -> None:
-    frame = run.frame
+    frame = run.stack[-1]
     declared = frame.declared.get(name)
     while declared and frame.parent:
         frame = frame.parent
@@ -55,7 +57,7 @@ def look_up(run: Run, frame: Frame, name: str) -> Value:
         if scope is frame or scope.cls is None:
             value = scope.cells.get(name) if scope.function else member(run, scope, name)
             if value is not None:
-                return _resolved(run, value)
+                return _resolved(run, value) if type(value) in _MAY_BE_IMPORTED else value
         scope = scope.parent
     # The catalog has the builtins that a notebook adds.
     if hasattr(builtins, name) or run.catalog.knows(f"builtins.{name}", exactly=True):
@@ -80,7 +82,7 @@ def member(run: Run, scope: Frame, name: str) -> Value | None:
             with run.in_the_past():
                 _define(run, scope, name)
     value = scope.cells.get(name)
-    return None if value is None else _resolved(run, value)
+    return _resolved(run, value) if value and type(value) in _MAY_BE_IMPORTED else value
 
 
 def _define(run: Run, scope: Frame, name: str) -> None:
@@ -137,7 +139,7 @@ def _imports_in(block: list[ir.Stmt]) -> list[ir.Import]:
 
 def _finish_variable(run: Run, scope: Frame, name: str, binders: list[Chunk]) -> None:
     """Accounts for the code that changes a variable after the statements that bind it."""
-    values = list(leaves(scope.cells[name]))
+    values = leaves(scope.cells[name])
     others = [chunk for chunk in mentioning(scope, name) if chunk not in binders]
     for value in values:
         if isinstance(value, Collection) and (others or not value.items.values):
@@ -210,15 +212,16 @@ def _module(run: Run, file: SourceFile, dotted: str) -> Value:
 
 
 def _resolved(run: Run, value: Value) -> Value:
-    if type(value) is Gated and any(type(leaf) is Imported for leaf in leaves(value)):
+    if type(value) is Gated and Imported in map(type, leaves(value)):
         yes, no = _resolved(run, value.yes), _resolved(run, value.no)
         return Gated(value.condition, yes, no, value.size)
     if not isinstance(value, Imported):
         return value
-    if value not in run.remembered:
-        # Stands in while an import cycle is being followed.
-        run.remembered[value] = Unknown(label=value.node.name or value.node.module)
-        run.remembered[value] = _import(run, value.file, value.node) or run.remembered[value]
+    if (known := run.remembered.get(value)) is not None:
+        return known
+    # Stands in while an import cycle is being followed.
+    run.remembered[value] = Unknown(label=value.node.name or value.node.module)
+    run.remembered[value] = _import(run, value.file, value.node) or run.remembered[value]
     return run.remembered[value]
 
 

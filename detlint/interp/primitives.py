@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
+from itertools import islice
 
 from detlint.configs.sections import Section
 from detlint.configs.tree import OPEN, Node
@@ -35,7 +36,8 @@ def unknown_arguments(*known: Value) -> Arguments:
 
 def on_each_object(run: Run, value: Gated, action: Callable[[Value], Value]) -> Value:
     """Like `Run.each`, but code that uses a value shows that it is not None there."""
-    objects = [leaf for leaf, _ in cases(value, run.assumed) if not _is_none(leaf)]
+    options = (leaf for leaf, _ in cases(value, run.assumed) if not _is_none(leaf))
+    objects = list(islice(options, 2))
     if len(objects) == 1:
         return action(objects[0])
     return run.each(value, lambda one: NONE if _is_none(one) else action(one))

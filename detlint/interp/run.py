@@ -5,7 +5,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar, cast
+from itertools import chain, repeat
+from typing import Any, TypeVar
 
 from detlint.index.entries import Entry
 from detlint.index.layout import in_test_location
@@ -13,7 +14,7 @@ from detlint.index.project import Project
 from detlint.interp.custody import Custody
 from detlint.interp.events import Events
 from detlint.state.formulas import Atom, Formula, Formulas, Truth, consequences, decide
-from detlint.state.history import MISSING, Cells, History, changes, diverging_steps
+from detlint.state.history import MISSING, Cells, Changes, History, changes, diverging_steps
 from detlint.state.joins import join
 from detlint.state.objects import Class, Frame, Function, Instance, Path
 from detlint.state.sites import Site
@@ -64,7 +65,7 @@ class Run(ABC):
         self.remembered: dict[Hashable, Value] = {}
         # True while code runs out of its order, and so is no evidence for a finding.
         self.is_quiet = False
-        self.domains: dict[type, Events] = {}
+        self.domains: dict[type, Any] = {}
         self.events = Events()
         self.watchers: dict[type, list[Events]] = {}
         self._notes: dict[type, Any] = {}
@@ -100,7 +101,8 @@ class Run(ABC):
     def materialize(self, instance: Instance) -> None: ...
 
     def domain(self, kind: type[T]) -> T:
-        return cast(T, self.domains[kind])
+        domain: T = self.domains[kind]
+        return domain
 
     def notes(self, kind: type[T]) -> T:
         """The run's one object of a class. Quiet code writes to another, which is thrown away."""
@@ -132,23 +134,25 @@ class Run(ABC):
 
     def site(self, node: ir.Node) -> Site:
         frame = self.stack[-1]
-        return Site(frame.file, node.start, node.end, frame.name)
+        # This takes a third of the time of the named tuple's own constructor.
+        return tuple.__new__(Site, (frame.file, node.start, node.end, frame.name))
 
     def write(self, cells: Cells, key: Hashable, value: object) -> None:
         self.history.write(cells, key, value)
-        if self.custody.is_kept:
+        if key is not MODE and self.custody.is_kept:
             self.custody.written.append((cells, key, value))
 
     def here(self, value: Value = NONE) -> Path:
-        return Path(self.history.now, value)
+        return tuple.__new__(Path, (self.history.now, value))
 
     def resume(self, path: Path) -> None:
-        self.history.go_to(path.step)
+        if path.step is not self.history.now:
+            self.history.go_to(path.step)
         self.live = True
 
     def assume(self, truth: Truth, holds: bool) -> None:
         for key, value in consequences(truth, holds, self.assumed):
-            self.write(self.assumed, key, value)
+            self.history.write(self.assumed, key, value)
 
     def branch(self, truth: Truth, yes: Callable[[], Value], no: Callable[[], Value]) -> Value:
         """Runs whichever of two alternatives the condition allows, and merges what they leave."""
@@ -167,14 +171,17 @@ class Run(ABC):
 
     def each(self, value: Value, action: Callable[[Value], Value]) -> Value:
         """Applies `action` to every value that `value` may be, each on its own path."""
-        gated = settled(value, self.assumed)
-        if not isinstance(gated, Gated):
-            return action(gated)
-        return self.branch(
-            gated.condition,
-            lambda: self.each(gated.yes, action),
-            lambda: self.each(gated.no, action),
-        )
+        if type(value) is not Gated or type(value := settled(value, self.assumed)) is not Gated:
+            return action(value)
+        start = self.here()
+        ends = []
+        for holds, option in ((True, value.yes), (False, value.no)):
+            self.resume(start)
+            self.assume(value.condition, holds)
+            result = self.each(option, action)
+            if self.live:
+                ends.append(self.here(result))
+        return self.merge(ends)
 
     def merge(self, paths: list[Path]) -> Value:
         """Goes on from wherever any of the paths led. With none, the code after is dead."""
@@ -183,7 +190,7 @@ class Run(ABC):
             return NONE
         # Later paths parted from each other last, so merging from the end finds each condition.
         merged = paths[-1]
-        for path in reversed(paths[:-1]):
+        for path in paths[-2::-1]:
             merged = self._merge_two(path, merged)
         self.resume(merged)
         return merged.value
@@ -193,38 +200,50 @@ class Run(ABC):
         lefts, rights = changes(left_steps), changes(right_steps)
         self.history.go_to(left_steps[-1].parent if left_steps else left.step)
         self.steps_left -= 1 + (len(left_steps) + len(right_steps)) // 16
-        condition: Formula = Atom()
         for cell, step in lefts.items():
-            other = rights.get(cell)
-            if isinstance(step.key, Formula) and other is not None and other.new is not step.new:
+            if isinstance(step.key, Formula) and rights.get(cell, step).new is not step.new:
                 condition = step.key
                 if not step.new:
                     lefts, rights, left, right = rights, lefts, right, left
                 break
-        parted = min((steps[-1].time for steps in (left_steps, right_steps) if steps), default=0)
+        else:
+            condition = Atom()
+        firsts = left_steps[-1:] + right_steps[-1:]
+        if firsts:
+            self._merge_cells(condition, lefts, rights, min(firsts[0].time, firsts[-1].time))
+        return self.here(join(condition, left.value, right.value))
+
+    def _merge_cells(
+        self, condition: Formula, lefts: Changes, rights: Changes, parted: int
+    ) -> None:
+        history, assumed = self.history, self.assumed
         # A model that was built on one side of a condition has no mode on the other.
         decisive = None if condition.about_training else condition
         # The layers of a model mostly have the same pair of modes.
         modes: dict[tuple[Value, Value], Value] = {}
-        for cell, step in (lefts | rights).items():
+        pairs = [(step, rights.pop(cell, None)) for cell, step in lefts.items()]
+        for left, right in chain(pairs, zip(repeat(None), rights.values())):
+            step = left or right
+            assert step is not None
             cells, key = step.cells, step.key
+            if cells is assumed and (left is None or right is None):
+                continue
             before = cells.get(key, MISSING)
-            unwritten = MISSING if self.history.is_younger(cells, parted) else before
-            yes = lefts[cell].new if cell in lefts else unwritten
-            no = rights[cell].new if cell in rights else unwritten
-            if cells is self.assumed:
+            is_new = cells.made_at > parted and cells.made_in is history
+            yes = left.new if left else MISSING if is_new else before
+            no = right.new if right else MISSING if is_new else before
+            if cells is assumed:
                 merged = yes if yes == no else MISSING
             elif yes is MISSING or no is MISSING:
                 merged = no if yes is MISSING else yes
             elif key is not MODE:
                 merged = join(condition, yes, no)
-            elif (side := (cells.made_under or {}).get(decisive)) is not None:
+            elif cells.made_under and (side := cells.made_under.get(decisive)) is not None:
                 merged = yes if side else no
             elif (merged := modes.get((yes, no))) is None:
                 merged = modes[yes, no] = join(condition, yes, no)
             if merged is not before and merged is not MISSING:
-                self.write(cells, key, merged)
-        return self.here(join(condition, left.value, right.value))
+                (history if key is MODE else self).write(cells, key, merged)
 
     @contextmanager
     def entering(self, frame: Frame) -> Iterator[None]:

@@ -99,13 +99,14 @@ def compare(run: Run, name: str, left: Value, right: Value, site: Site) -> Value
 
 
 def _comparison(run: Run, name: str, left: Value, right: Value) -> Truth:
-    left, right = settled(left, run.assumed), settled(right, run.assumed)
-    if isinstance(left, Gated):
-        arms = (_comparison(run, name, arm, right) for arm in (left.yes, left.no))
-        return run.formulas.choice(left.condition, *arms)
-    if isinstance(right, Gated):
-        arms = (_comparison(run, name, left, arm) for arm in (right.yes, right.no))
-        return run.formulas.choice(right.condition, *arms)
+    if type(right) is Gated:
+        right = settled(right, run.assumed)
+    if type(left) is Gated and type(left := settled(left, run.assumed)) is Gated:
+        yes, no = _comparison(run, name, left.yes, right), _comparison(run, name, left.no, right)
+        return run.formulas.choice(left.condition, yes, no)
+    if type(right) is Gated:
+        yes, no = _comparison(run, name, left, right.yes), _comparison(run, name, left, right.no)
+        return run.formulas.choice(right.condition, yes, no)
     if isinstance(left, Const) and isinstance(right, Const):
         try:
             return bool(_COMPARISONS[name](left.value, right.value))
@@ -153,12 +154,15 @@ def _equality(run: Run, left: Value, right: Value) -> Truth:
 
 def _noted(run: Run, atom: Formula, test: Callable[..., Any], *operands: Value) -> Formula:
     """An open test, with a note of how it comes out if its settings have their usual values."""
-    usual = [o.settable.usual if isinstance(o, Unknown) and o.settable else o for o in operands]
-    known = [one for one in usual if isinstance(one, Const)]
-    if len(known) == len(operands):
-        with suppress(TypeError):
-            run.usual[atom] = bool(test(*(one.value for one in known)))
-            run.usual_values[atom] = min(known, key=operands.__contains__)
+    known = []
+    for operand in operands:
+        usual = operand.settable.usual if type(operand) is Unknown and operand.settable else operand
+        if type(usual) is not Const:
+            return atom
+        known.append(usual)
+    with suppress(TypeError):
+        run.usual[atom] = bool(test(*(one.value for one in known)))
+        run.usual_values[atom] = min(known, key=operands.__contains__)
     return atom
 
 

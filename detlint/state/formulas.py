@@ -42,9 +42,11 @@ class Choice(Formula):
 
     def __init__(self, test: Formula, yes: Truth, no: Truth) -> None:
         self.test, self.yes, self.no = test, yes, no
-        parts = [part for part in (test, yes, no) if isinstance(part, Formula)]
-        self.about_training = any(part.about_training for part in parts)
-        self.size = sum(part.size for part in parts)
+        self.about_training, self.size = test.about_training, test.size
+        for part in (yes, no):
+            if not isinstance(part, bool):
+                self.about_training |= part.about_training
+                self.size += part.size
 
 
 Truth = Formula | bool
@@ -95,26 +97,26 @@ class Formulas:
 
 def decide(truth: Truth, assumed: Assumed) -> bool | None:
     """What the assumptions make of a formula; None if they leave it open."""
-    if truth is True or truth is False:
-        return truth
-    known: bool | None = assumed.get(truth)
-    if known is not None:
-        return known
-    if isinstance(truth, Atom):
-        if truth.about_training and IN_EVAL in assumed:
-            return False
-        if truth.subject is not None and truth.subject in assumed:
+    while truth is not True and truth is not False:
+        known: bool | None = assumed.get(truth)
+        if known is not None:
+            return known
+        if type(truth) is Atom:
+            if truth.about_training and IN_EVAL in assumed:
+                return False
+            if truth.subject is None or truth.subject not in assumed:
+                return None
             value = assumed[truth.subject]
             if truth.test is None:
                 return bool(value == truth.constant)
             return truth.test(value) if isinstance(value, int | float) else None
-        return None
-    assert isinstance(truth, Choice)
-    test = decide(truth.test, assumed)
-    if test is not None:
-        return decide(truth.yes if test else truth.no, assumed)
-    yes = decide(truth.yes, assumed)
-    return yes if yes is not None and yes is decide(truth.no, assumed) else None
+        assert type(truth) is Choice
+        test = decide(truth.test, assumed)
+        if test is None:
+            yes = decide(truth.yes, assumed)
+            return yes if yes is not None and yes is decide(truth.no, assumed) else None
+        truth = truth.yes if test else truth.no
+    return truth
 
 
 def consequences(truth: Truth, holds: bool, assumed: Assumed) -> list[tuple[Any, Any]]:
@@ -153,9 +155,8 @@ def atoms(truth: object) -> Iterator[Atom]:
 
 def needs_training(assumed: Assumed) -> bool:
     """Whether a path can be taken only while some training flag is true."""
-    return any(
-        isinstance(formula, Formula)
-        and formula.about_training
-        and decide(formula, {IN_EVAL: True}) is (not holds)
-        for formula, holds in assumed.items()
-    )
+    for formula, holds in assumed.items():
+        if isinstance(formula, Formula) and formula.about_training:
+            if decide(formula, {IN_EVAL: True}) is (not holds):
+                return True
+    return False

@@ -24,18 +24,16 @@ class Cells(dict[Any, Any]):
 
 
 class Step:
-    __slots__ = ("cells", "depth", "key", "new", "old", "parent", "time")
+    """One write. `History` fills it in, since a call of `__init__` would double its cost."""
 
-    def __init__(
-        self, parent: Step | None, cells: Cells, key: Hashable, new: object, time: int
-    ) -> None:
-        self.time = time
-        self.parent: Step = parent or self
-        self.depth: int = parent.depth + 1 if parent else 0
-        self.cells = cells
-        self.key = key
-        self.old = cells.get(key, MISSING)
-        self.new: Any = new
+    __slots__ = ("cells", "depth", "key", "new", "old", "parent", "time")
+    parent: Step
+    depth: int
+    time: int
+    cells: Cells
+    key: Hashable
+    old: Any
+    new: Any
 
 
 # The last step that wrote each cell, earliest cell first.
@@ -44,13 +42,18 @@ Changes = dict[tuple[int, Hashable], Step]
 
 class History:
     def __init__(self) -> None:
-        self.now = Step(None, Cells(), None, None, 0)
+        root = self.now = Step()
+        root.parent, root.depth = root, 0
         self.time = 0
 
     def write(self, cells: Cells, key: Hashable, value: object) -> None:
-        self.time += 1
-        self.now = Step(self.now, cells, key, value, self.time)
+        step, parent = Step(), self.now
+        step.parent, step.depth = parent, parent.depth + 1
+        step.time = self.time = self.time + 1
+        step.cells, step.key = cells, key
+        step.old, step.new = cells.get(key, MISSING), value
         cells[key] = value
+        self.now = step
 
     def register(self, cells: Cells, assumed: Cells) -> None:
         """Notes the birth of an object, which no path that parted from this one before has."""
@@ -74,15 +77,20 @@ class History:
                 step.parent, step.depth, self.now = self.now, self.now.depth + 1, step
 
     def go_to(self, target: Step) -> None:
-        undone, redone = diverging_steps(self.now, target)
-        for step in undone:
-            if step.old is MISSING:
-                step.cells.pop(step.key, None)
+        now, redone = self.now, []
+        self.now = target
+        while now is not target:
+            if now.depth < target.depth:
+                redone.append(target)
+                target = target.parent
+                continue
+            if now.old is MISSING:
+                now.cells.pop(now.key, None)
             else:
-                step.cells[step.key] = step.old
+                now.cells[now.key] = now.old
+            now = now.parent
         for step in reversed(redone):
             step.cells[step.key] = step.new
-        self.now = target
 
 
 def diverging_steps(left: Step, right: Step) -> tuple[list[Step], list[Step]]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
+
 from detlint.state.formulas import Formula
 from detlint.state.values import (
     UNKNOWN_MODE,
@@ -26,56 +28,61 @@ _MOST_MODE_CASES = 32
 _MOST_FLAG_CASES = MOST_CASES * _MOST_MODE_CASES * 2
 MOST_ITEMS = 64
 _SHARED_FACTS = ("kind", "dtype", "device", "rank", "pattern", "layout")
+_shared_facts = attrgetter(*_SHARED_FACTS)
 
 
 def join(condition: Formula, yes: Value, no: Value) -> Value:
     """The value that is `yes` where the condition holds and `no` elsewhere."""
-    yes, no = settled(yes, {condition: True}), settled(no, {condition: False})
-    if _alike(yes, no):
+    if type(yes) is Gated:
+        yes = settled(yes, {condition: True})
+    if type(no) is Gated:
+        no = settled(no, {condition: False})
+    if yes is no:
         return yes
-    if isinstance(yes, Items) and isinstance(no, Items):
-        return _either_items(yes, no)
-    if _is_data(yes) and _is_data(no):
-        return blend([yes, no])
-    size = _size(yes) + _size(no)
-    if isinstance(next(leaves(yes)), Mode):
+    if type(yes) is type(no):
+        if type(yes) is Items and type(no) is Items:
+            return _either_items(yes, no)
+        if _is_data(yes) and _is_data(no):
+            return blend([yes, no])
+        if _alike(yes, no):
+            return yes
+    size = (yes.size if type(yes) is Gated else 1) + (no.size if type(no) is Gated else 1)
+    if size <= MOST_CASES:
+        return Gated(condition, yes, no, size)
+    if isinstance(leaves(yes)[0], Mode):
         return Gated(condition, yes, no, size) if size <= _MOST_MODE_CASES else UNKNOWN_MODE
-    fits = size <= MOST_CASES or (size <= _MOST_FLAG_CASES and (_is_flag(yes) or _is_flag(no)))
+    fits = size <= _MOST_FLAG_CASES and (_is_flag(yes) or _is_flag(no))
     return Gated(condition, yes, no, size) if fits else blend([yes, no])
 
 
 def blend(values: list[Value]) -> Unknown:
     """One unknown value with what all of `values` have in common."""
-    options = [leaf for value in values for leaf in leaves(value)]
     # None stands in for a value that is not used on that path.
-    options = [o for o in options if not (isinstance(o, Const) and o.value is None)]
+    options = [
+        o for one in values for o in leaves(one) if type(o) is not Const or o.value is not None
+    ]
     result = derived(options)
-    unknowns = [option for option in options if isinstance(option, Unknown)]
+    unknowns = [option for option in options if type(option) is Unknown]
     if unknowns and len(unknowns) == len(options):
-        for fact in _SHARED_FACTS:
-            first = getattr(unknowns[0], fact)
-            if all(getattr(other, fact) == first for other in unknowns):
-                setattr(result, fact, first)
+        facts = zip(_SHARED_FACTS, zip(*map(_shared_facts, unknowns), strict=True), strict=True)
+        vars(result).update((fact, each[0]) for fact, each in facts if len(set(each)) == 1)
         result.needs_gradient = greatest_need(unknowns)
     modules: list[Holder] = []
     for value in contents(options):
         if isinstance(value, Holder) and value.is_module:
             modules.append(value)
-        if isinstance(value, Unknown):
+        if type(value) is Unknown:
             modules += value.candidates
-            result.allocations += tuple(a for a in value.allocations if a not in result.allocations)
+            if value.allocations:
+                result.allocations += tuple(
+                    one for one in value.allocations if one not in result.allocations
+                )
     result.candidates = tuple(dict.fromkeys(modules))
-    result.blended = tuple(o for o in options if not isinstance(o, Const) and not _is_data(o))
+    result.blended = tuple([o for o in options if type(o) is not Const and not _is_data(o)])
     return result
 
 
-def _size(value: Value) -> int:
-    return value.size if isinstance(value, Gated) else 1
-
-
 def _alike(left: Value, right: Value) -> bool:
-    if left is right:
-        return True
     if isinstance(left, Const) and isinstance(right, Const):
         same = type(left.value) is type(right.value) and left.value == right.value
         return same and left.restores is right.restores

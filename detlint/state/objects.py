@@ -29,7 +29,7 @@ class Exit(NamedTuple):
     path: Path
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Frame:
     """The scope of a function call, a class body or a module."""
 
@@ -57,10 +57,10 @@ class Frame:
     # It runs because a module was called, not one of its other methods.
     is_forward: bool = False
     gradients_at_call: Value = TRUE
+    short_name: str = field(init=False)
 
-    @property
-    def short_name(self) -> str:
-        return self.name.rpartition(".")[2]
+    def __post_init__(self) -> None:
+        self.short_name = self.name.rpartition(".")[2]
 
     @property
     def module(self) -> Holder | None:
@@ -94,6 +94,11 @@ class Function(Value):
     @property
     def is_nested(self) -> bool:
         return self.chunk.kind != "def" or self.scope.function is not None
+
+    def bound_to(self, receiver: Value | None) -> Function:
+        method = object.__new__(Function)
+        vars(method).update(vars(self), receiver=receiver)
+        return method
 
 
 @dataclass(eq=False)

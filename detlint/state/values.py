@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -27,10 +27,10 @@ Need = bool | Literal["given"] | None
 
 
 class Value:
-    pass
+    __slots__ = ()
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Const(Value):
     value: Any
     # For `module.training`: the mode that it was read from, which `train(flag)` puts back.
@@ -42,7 +42,7 @@ class Const(Value):
 NONE, TRUE, FALSE = Const(None), Const(True), Const(False)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Gated(Value):
     """One of two values, depending on a condition that the source leaves open."""
 
@@ -52,7 +52,7 @@ class Gated(Value):
     size: int
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Mode(Value):
     """A module's train or eval mode, with the place that caused it.
 
@@ -165,7 +165,7 @@ class Unknown(Holder):
         return Unknown(**{**self.__dict__, "truth": None, **facts})
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class External(Value):
     """A library's module, class or function by dotted name; a method if it has a receiver."""
 
@@ -173,14 +173,14 @@ class External(Value):
     receiver: Value | None = None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Package(Value):
     """A module of the project, by its path without the extension."""
 
     stem: str
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Items(Value):
     """A collection's contents. Unless `exact`, there may be others, in any order."""
 
@@ -206,7 +206,7 @@ class Collection(Value):
         return items
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Arguments:
     positional: list[Value] = field(default_factory=list)
     keywords: dict[str, Value] = field(default_factory=dict)
@@ -226,7 +226,7 @@ class Arguments:
         return Arguments(positional, self.keywords, *more, self.node)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Partial(Value):
     function: Value
     arguments: Arguments
@@ -234,7 +234,7 @@ class Partial(Value):
     ignores_arguments: bool = False
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Scoped(Value):
     """A context manager or decorator that sets switches, such as `torch.no_grad()`."""
 
@@ -243,7 +243,7 @@ class Scoped(Value):
     previous: dict[str, Value] | None = None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Imported(Value):
     """An imported name that nothing has used yet."""
 
@@ -251,15 +251,18 @@ class Imported(Value):
     node: ir.Import
 
 
-def leaves(value: Value) -> Iterator[Value]:
+def leaves(value: Value) -> list[Value]:
     """Every value that `value` may be, whatever is assumed."""
-    pending = [value]
+    if type(value) is not Gated:
+        return [value]
+    found, pending = [], [value.no, value.yes]
     while pending:
         value = pending.pop()
         while type(value) is Gated:
             pending.append(value.no)
             value = value.yes
-        yield value
+        found.append(value)
+    return found
 
 
 def settled(value: Value, assumed: Assumed) -> Value:
@@ -271,28 +274,33 @@ def settled(value: Value, assumed: Assumed) -> Value:
 
 def cases(value: Value, assumed: Assumed) -> Iterator[tuple[Value, Assumed]]:
     """Each value that `value` may be on a path, with the assumptions that lead to it."""
-    value = settled(value, assumed)
-    if isinstance(value, Gated):
-        yield from cases(value.yes, extended(assumed, value.condition, True))
-        yield from cases(value.no, extended(assumed, value.condition, False))
-    else:
+    # The last of each is the condition that has yet to be assumed false.
+    pending: list[tuple[Value, Assumed, Formula]] = []
+    while True:
+        while type(value) is Gated:
+            holds = decide(value.condition, assumed)
+            if holds is None:
+                pending.append((value.no, assumed, value.condition))
+                assumed = extended(assumed, value.condition, True)
+            value = value.no if holds is False else value.yes
         yield value, assumed
+        if not pending:
+            return
+        value, assumed, condition = pending.pop()
+        assumed = extended(assumed, condition, False)
 
 
-def contents(values: list[Value], depth: int = 3) -> list[Value]:
+def contents(values: Iterable[Value], depth: int = 3) -> list[Value]:
     """The values themselves, through conditions and collections."""
     found: list[Value] = []
     for value in values:
         if type(value) is Gated:
-            found += contents([value.yes, value.no], depth)
+            found += contents(leaves(value), depth)
         elif type(value) is not Collection:
             found.append(value)
         elif depth:
             found += contents(value.cells[ITEMS].values, depth - 1)
     return found
-
-
-_NESTING = frozenset({Gated, Collection})
 
 
 def sources_of(values: list[Value]) -> frozenset[Output]:
@@ -309,20 +317,24 @@ def trails_of(values: list[Value]) -> frozenset[Trail]:
 
 def _provenance(values: list[Value]) -> tuple[frozenset[Output], bool, frozenset[Trail]]:
     sources, from_caller, trails = Unknown.sources, False, Unknown.trails
-    for value in values if _NESTING.isdisjoint(map(type, values)) else contents(values):
+    for value in values:
+        if type(value) is Gated or type(value) is Collection:
+            values = contents(values)
+            break
+    for value in values:
         if type(value) is Unknown:
             from_caller = from_caller or value.from_caller
-            if value.sources:
-                sources = sources | value.sources if sources else value.sources
-            if value.trails:
-                trails = trails | value.trails if trails else value.trails
+            if more := value.sources:
+                sources = sources | more if sources and sources is not more else more
+            if others := value.trails:
+                trails = trails | others if trails and trails is not others else others
     return sources, from_caller, trails
 
 
 def derived(values: list[Value], **facts: Any) -> Unknown:
     """An unknown result computed from `values`."""
-    sources, from_caller, trails = _provenance(values)
-    return Unknown(sources=sources, from_caller=from_caller, trails=trails, **facts)
+    facts["sources"], facts["from_caller"], facts["trails"] = _provenance(values)
+    return Unknown(**facts)
 
 
 def constant(value: Value | None, otherwise: Any = None) -> Any:
@@ -330,13 +342,20 @@ def constant(value: Value | None, otherwise: Any = None) -> Any:
 
 
 def greatest_need(values: list[Unknown]) -> Need:
-    needs = {value.needs_gradient for value in values}
-    ranked: tuple[Need, ...] = (True, None, "given")
-    return next((need for need in ranked if need in needs), False)
+    needs = [value.needs_gradient for value in values]
+    return True if True in needs else None if None in needs else "given" in needs and "given"
 
 
 def part_of(source: Unknown) -> Unknown:
     """An element or a view of a tensor."""
-    names = ("kind", "dtype", "device", "needs_gradient", "sources", "from_caller", "allocations")
-    facts = {name: getattr(source, name) for name in names}
-    return Unknown(converted_from=source.origin, trails=source.trails, **facts)
+    return Unknown(
+        kind=source.kind,
+        dtype=source.dtype,
+        device=source.device,
+        needs_gradient=source.needs_gradient,
+        sources=source.sources,
+        trails=source.trails,
+        from_caller=source.from_caller,
+        allocations=source.allocations,
+        converted_from=source.origin,
+    )

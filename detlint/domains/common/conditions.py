@@ -53,9 +53,10 @@ def reads(conditions: Iterable[str], parameter: str) -> bool:
 def matching(run: Run, kind: type[E], call: LibraryCall) -> list[E]:
     """The catalog's entries of one kind for a call, less those whose condition is not met."""
     entries = run.catalog.find(kind, call.name)
-    if not entries:
-        return entries
-    return [e for e in entries if e.when == ALWAYS or may_hold(run, e.when, call.bound, call.name)]
+    for entry in entries:
+        if entry.when != ALWAYS:
+            return [one for one in entries if may_hold(run, one.when, call.bound, call.name)]
+    return entries
 
 
 def holds(run: Run, condition: str, bound: Bound, called: str) -> bool | None:

@@ -14,6 +14,11 @@ def enclosing_module(run: Run) -> Holder | None:
 
 def is_training_code(run: Run, stack: list[Frame]) -> bool:
     """Whether a module's method on the stack says by its name that only training calls it."""
-    return any(
-        frame.module and guesses.named(run, "training-only", frame.short_name) for frame in stack
-    )
+    for frame in stack:
+        if (
+            frame.receiver
+            and guesses.named(run, "training-only", frame.short_name)
+            and frame.module
+        ):
+            return True
+    return False

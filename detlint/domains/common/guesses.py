@@ -8,6 +8,7 @@ aliases, comments and other text never do. `rules/catalog/vocabulary.toml` has t
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import repeat
 
 from detlint.interp.run import Run
 from detlint.state.objects import Frame
@@ -17,7 +18,7 @@ def named(run: Run, meaning: str, *names: str) -> bool:
     """Whether one of some declared names, plain or dotted, carries a meaning."""
     if len(names) == 1:
         return run.catalog.suggests(meaning, names[0])
-    return any(run.catalog.suggests(meaning, name) for name in names)
+    return any(map(run.catalog.suggests, repeat(meaning), names))
 
 
 def within(run: Run, meaning: str, stack: Iterable[Frame]) -> bool:

@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 
 from detlint.state.objects import Frame
 from detlint.state.sites import Site
 from detlint.syntax import ir
 from detlint.syntax.outline import Chunk
+
+_FIELDS = {
+    kind: attrgetter(*kind.__match_args__)
+    for kind in vars(ir).values()
+    if isinstance(kind, type) and issubclass(kind, ir.Node)
+}
 
 
 def walk(nodes: Iterable[object]) -> Iterator[ir.Node]:
@@ -19,12 +26,11 @@ def walk(nodes: Iterable[object]) -> Iterator[ir.Node]:
             pending += node
         elif isinstance(node, ir.Node):
             yield node
-            pending += parts_of(node)
+            pending += _FIELDS[type(node)](node)[2:]
 
 
 def parts_of(node: ir.Node) -> list[object]:
-    names: tuple[str, ...] = node.__match_args__
-    return [getattr(node, name) for name in names[2:]]
+    return list(_FIELDS[type(node)](node)[2:])
 
 
 def statements_around(frame: Frame, site: Site) -> list[ir.Stmt]:

@@ -29,15 +29,15 @@ T = TypeVar("T")
 class Tags(dict[Value, T]):
     def of(self, value: Value) -> T | None:
         """The tag of any value that this one may be."""
-        if not self:
-            return None
         if type(value) is not Gated:
             return self.get(value)
-        return next((self[leaf] for leaf in leaves(value) if leaf in self), None)
+        return self.among(leaves(value)) if self else None
 
     def among(self, values: Iterable[Value]) -> T | None:
-        found = (self.of(value) for value in values if self)
-        return next((tag for tag in found if tag is not None), None)
+        for value in values if self else ():
+            if (tag := self.of(value) if type(value) is Gated else self.get(value)) is not None:
+                return tag
+        return None
 
     def put(self, value: Value, tag: T) -> None:
         """Constants are shared by all code, so they take no tag."""

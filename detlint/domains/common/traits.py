@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
+
 from detlint.catalog.schema import Result
 from detlint.interp.run import Run
 from detlint.state.values import (
@@ -23,10 +25,13 @@ from detlint.state.values import (
 GRADIENTS = "gradients"
 # A module's cell for the `requires_grad` that its weights were last given.
 LEARNS = "<learns>"
+_DEVICE = attrgetter("device")
 
 
 def gradients_are_off(run: Run) -> bool:
-    return all(constant(state) is False for state, _ in cases(run.switches[GRADIENTS], run.assumed))
+    if type(setting := run.switches[GRADIENTS]) is Const:
+        return setting.value is False
+    return all(constant(state) is False for state, _ in cases(setting, run.assumed))
 
 
 def may_learn(run: Run, layer: Holder) -> bool:
@@ -37,6 +42,8 @@ def may_learn(run: Run, layer: Holder) -> bool:
 
 def dtype_of(run: Run, value: Value) -> str | None:
     """The dtype of a tensor or number, or the one that a value such as `torch.long` names."""
+    if isinstance(value, Unknown):
+        return value.dtype
     if isinstance(value, Const):
         return type(value.value).__name__ if isinstance(value.value, int | float) else None
     if isinstance(value, External):
@@ -46,7 +53,7 @@ def dtype_of(run: Run, value: Value) -> str | None:
         return promoted(
             [dtype_of(run, part) for part in contents([value])], isinstance(value, Gated)
         )
-    return value.dtype if isinstance(value, Unknown) else None
+    return None
 
 
 def promoted(dtypes: list[str | None], must_agree: bool = False) -> str | None:
@@ -68,9 +75,17 @@ def device_of(value: Value) -> str | None:
 
 
 def tensors_among(values: list[Value]) -> list[Unknown]:
-    return [v for v in contents(values, 1) if isinstance(v, Unknown) and v.kind != "plain"]
+    found = []
+    for value in contents(values, 1):
+        if type(value) is Unknown and value.kind != "plain":
+            found.append(value)
+    return found
 
 
 def device_of_all(values: list[Value]) -> str | None:
-    devices = {operand.device for operand in tensors_among(values)}
+    return shared_device(tensors_among(values))
+
+
+def shared_device(tensors: list[Unknown]) -> str | None:
+    devices = set(map(_DEVICE, tensors))
     return "cuda" if "cuda" in devices else devices.pop() if len(devices) == 1 else None

@@ -73,9 +73,8 @@ class Apps(Domain):
                 app.handlers.append(handler)
                 return
 
+    @only_for("running-app")
     def library_attribute(self, name: str) -> Value | None:
-        if not self._apps or "running-app" not in self.run.catalog.roles(name):
-            return None
         return next((one.value for one in self._apps.values() if not one.entry.is_part), None)
 
     def ending(self) -> None:

@@ -55,8 +55,9 @@ class Lookups(Domain):
         elif call.name == "builtins.vars" and isinstance(first, Package):
             self._tables.put(result, first)
 
+    @only_for("sys.modules")
     def library_attribute(self, name: str) -> Value | None:
-        return self._loaded_modules if name == "sys.modules" else None
+        return self._loaded_modules
 
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
         if key == "__dict__" and isinstance(owner, Package):

@@ -26,8 +26,10 @@ class Paths(Domain):
         run = self.run
         if value is run.remembered.get((run.frame.file.path, "__file__")):
             return f"/{run.frame.file.path}"
-        patterns = (self._pattern_of_one(leaf) for leaf in leaves(value))
-        return next((one for one in patterns if one != GAP), GAP)
+        for leaf in leaves(value):
+            if (pattern := self._pattern_of_one(leaf)) != GAP:
+                return pattern
+        return GAP
 
     def _pattern_of_one(self, value: Value) -> str:
         if value in self._patterns:
@@ -41,13 +43,13 @@ class Paths(Domain):
         if self._is_wanted:
             self._apply(call.name, call.arguments.values(), result)
 
-    @only_with("_is_wanted")
+    @only_for("<any>.format", "<any>.joinpath", or_with="_patterns")
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:
         if name == "format" and isinstance(text := constant(receiver), str):
             self._fill(text.split("{}"), arguments.positional, result)
-        elif receiver in self._patterns or name == "joinpath":
+        elif receiver in self._patterns or (name == "joinpath" and self._is_wanted):
             self._apply(f"<any>.{name}", [receiver, *arguments.positional], result)
 
     @only_with("_patterns")

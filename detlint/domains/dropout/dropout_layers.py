@@ -5,20 +5,30 @@ from __future__ import annotations
 from functools import cache
 
 from detlint.catalog import Catalog
-from detlint.catalog.lookups import mode_parameters
+from detlint.catalog.lookups import is_told_its_mode, mode_parameters
 from detlint.catalog.schema import Dropout, DropoutLayer, ModelBase
 from detlint.domains.common import conditions, guesses
 from detlint.domains.dropout.dropout_calls import DropoutCalls
 from detlint.domains.dropout.held_layers import HeldLayers
 from detlint.domains.modes import model_classes
 from detlint.interp import calls, instances
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Frame, Instance
 from detlint.state.sites import Site
 from detlint.state.values import Arguments, Holder, Unknown, Value
 from detlint.syntax import ir
+
+
+@cache
+def _libraries(catalog: Catalog) -> frozenset[str]:
+    entries = catalog.all(DropoutLayer)
+    return frozenset(call.partition(".")[0] for entry in entries for call in entry.calls)
+
+
+def _is_of_such_a_library(catalog: Catalog, name: str) -> bool:
+    return name.partition(".")[0] in _libraries(catalog)
 
 
 class DropoutLayers(Domain):
@@ -30,6 +40,7 @@ class DropoutLayers(Domain):
         # By frame and depth: the values that there were before a loop began.
         self._before_loop: dict[tuple[Frame, int], list[Value]] = {}
 
+    @only_for(DropoutLayer, "backward", is_told_its_mode)
     def calling(self, call: LibraryCall) -> None:
         run = self.run
         if not call.has_receiver:
@@ -44,9 +55,9 @@ class DropoutLayers(Domain):
         elif method == "__call__" and run.catalog.find(ModelBase, cls):
             self._call_model(call)
 
+    @only_for(_is_of_such_a_library)
     def called(self, call: LibraryCall, result: Value) -> None:
-        if call.name.partition(".")[0] in _libraries(self.run.catalog):
-            self._held.note_call(call, result)
+        self._held.note_call(call, result)
 
     def iterating(self, subject: Value, node: ir.Loop | ir.Comprehension) -> None:
         frame = self.run.frame
@@ -85,7 +96,7 @@ class DropoutLayers(Domain):
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:
         """Tries a call of an unknown part again, once the model has built its layers."""
-        if not isinstance(receiver, Instance) or receiver in self._set_up:
+        if not (arguments.keywords and isinstance(receiver, Instance)) or receiver in self._set_up:
             return
         part = receiver.cells.get(name)
         if isinstance(part, Unknown) and part.maker:
@@ -107,12 +118,6 @@ class DropoutLayers(Domain):
         base = model_classes.model_base(self.run, model.cls)
         if base and self.run.entry.name.rpartition(".")[2] not in base.methods:
             model_classes.run_methods(self.run, model, base.methods, None)
-
-
-@cache
-def _libraries(catalog: Catalog) -> frozenset[str]:
-    entries = catalog.all(DropoutLayer)
-    return frozenset(call.partition(".")[0] for entry in entries for call in entry.calls)
 
 
 def _evaluates(run: Run, frame: Frame) -> bool:

@@ -14,7 +14,7 @@ from detlint.domains.generators.data_sets import DataSets
 from detlint.facts.dropout import Purpose, RandomData
 from detlint.facts.store import Fact
 from detlint.interp import definitions, instances
-from detlint.interp.domain import Domain, only_for
+from detlint.interp.domain import Domain, only_for, only_with
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Frame, Instance
@@ -52,7 +52,7 @@ class EvaluationSets(Domain):
             if definitions.find_member(run, result.cls, "__getitem__") is not None:
                 instances.materialize(run, result)
                 self._track(result, result.site, dict(result.cells), list(result.cells.values()))
-        elif self.sets and type(result) is Collection and not isinstance(node, ir.Call):
+        elif type(result) is Collection and self.sets and not isinstance(node, ir.Call):
             for key, value in zip(result.items.keys, result.items.values, strict=False):
                 self._goes_to(constant(key), value, Purpose.KEPT_FOR_EVALUATION)
 
@@ -111,10 +111,11 @@ class EvaluationSets(Domain):
 
     # Where they go.
 
+    @only_with("sets.all")
     def calling(self, call: LibraryCall) -> None:
-        if self.sets:
-            self._pass(call.name.rpartition(".")[2], call.arguments)
+        self._pass(call.name.rpartition(".")[2], call.arguments)
 
+    @only_for(DataSet, or_with="sets.all")
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:
@@ -127,17 +128,18 @@ class EvaluationSets(Domain):
         if self.sets:
             self._pass(name, arguments)
 
+    @only_with("sets.all")
     def entering(self, frame: Frame, arguments: Arguments) -> None:
-        if self.sets and frame.function and frame.function.node:
+        if frame.function and frame.function.node:
             self._pass(frame.short_name, arguments)
             parameters = frame.function.node.parameters
             for parameter, value in zip(parameters, arguments.positional, strict=False):
                 if not parameter.kind:
                     self._goes_to(parameter.name, value, Purpose.EVALUATED)
 
+    @only_with("sets.all")
     def escaping(self, values: list[Value], callee: str, site: Site | None) -> None:
-        if self.sets:
-            self._pass(callee.rpartition(".")[2], Arguments(values))
+        self._pass(callee.rpartition(".")[2], Arguments(values))
 
     def _pass(self, function: str, arguments: Arguments) -> None:
         passed = self.sets.among(arguments.values())
@@ -152,18 +154,17 @@ class EvaluationSets(Domain):
         elif guesses.named(self.run, "evaluation", function):
             self.sets.mark(passed, Purpose.EVALUATED)
 
+    @only_with("sets.all")
     def assigning(self, owner: Value, target: ir.Attribute, value: Value, site: Site) -> None:
-        if not self.sets:
-            return
         if owner is not self.run.frame.receiver and _may_be_transform(value):
             if self.sets.behind([owner]):
                 # As in `part.dataset.transform = plain`, which reaches all that share the data.
                 self.sets.clear()
         self._goes_to(target.name, value, Purpose.KEPT_FOR_EVALUATION)
 
+    @only_with("sets.all")
     def assigning_item(self, owner: Value, key: Value, value: Value, site: Site) -> None:
-        if self.sets:
-            self._goes_to(constant(key), value, Purpose.KEPT_FOR_EVALUATION)
+        self._goes_to(constant(key), value, Purpose.KEPT_FOR_EVALUATION)
 
     def _goes_to(self, name: object, value: Value, purpose: Purpose) -> None:
         """A value gets a declared name. It has `purpose` if that name speaks of evaluation."""

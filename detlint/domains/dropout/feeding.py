@@ -9,7 +9,7 @@ from detlint.domains.dropout.evaluation_data import EvaluationSets
 from detlint.domains.dropout.tracked_sets import TrackedSet, TrackedSets
 from detlint.domains.modes import switching
 from detlint.facts.dropout import Purpose
-from detlint.interp.domain import Domain, only_for
+from detlint.interp.domain import Domain, only_for, only_with
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Frame, Function
@@ -43,7 +43,7 @@ class Feeding(Domain):
         if self._sets and not run.is_quiet:
             # A comprehension has joined the frame's loops already.
             depth = len(run.frame.loops) - isinstance(node, ir.Comprehension)
-            self._passes = [
+            self._passes[:] = [
                 one for one in self._running() if one.frame is not run.frame or one.depth < depth
             ]
             if sets := self._sets.behind([subject]):
@@ -56,9 +56,10 @@ class Feeding(Domain):
     def _being_read(self) -> list[TrackedSet]:
         return [data for one in self._running() for data in one.sets]
 
+    @only_with("_passes")
     def call_object(self, callee: Value, arguments: Arguments, site: Site) -> None:
         run = self.run
-        if not self._passes or run.is_quiet or any(frame.is_forward for frame in run.stack):
+        if run.is_quiet or any(frame.is_forward for frame in run.stack):
             return
         if isinstance(callee, Function) and callee.name == "forward" and callee.receiver:
             callee = callee.receiver

@@ -28,7 +28,7 @@ class HeldLayers:
             self._graph = self._graph or []
         elif not call.has_receiver:
             if call.name in _bases(run, call.name):
-                self._parts[result] = list(contents(call.arguments.values()))
+                self._parts[result] = contents(call.arguments.values())
                 if "outputs" in call.given:
                     self._parts[result] += self._graph or ()
                     self._graph = None
@@ -45,7 +45,7 @@ class HeldLayers:
             inner = self._parts.get(part, [])
             if isinstance(part, Instance) and model_classes.model_base(run, part.cls):
                 instances.materialize(run, part)
-                inner = list(contents(list(part.cells.values())))
+                inner = contents(list(part.cells.values()))
             elif isinstance(part, Unknown) and run.catalog.find(DropoutLayer, part.maker or ""):
                 yield part
             found += [one for one in dict.fromkeys(inner) if one not in found]

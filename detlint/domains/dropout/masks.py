@@ -14,7 +14,7 @@ from detlint.domains.modes import switching
 from detlint.facts.dropout import EvalDraw
 from detlint.facts.store import Fact
 from detlint.interp import names
-from detlint.interp.domain import Domain, only_with
+from detlint.interp.domain import Domain, only_for, only_with
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.interp.truth import truth_of
@@ -42,6 +42,7 @@ class Masks(Domain):
         # The library calls that each forward pass has made since the first draw.
         self._calls: dict[Frame, set[str]] = {}
 
+    @only_for(Draw, or_with="_random")
     def called(self, call: LibraryCall, result: Value) -> None:
         run = self.run
         if run.is_quiet or run.frame.function is None:
@@ -84,6 +85,7 @@ class Masks(Domain):
             mode.kind != "train" for mode, _ in switching.modes_of(module, run.assumed)
         )
 
+    @only_with("_random")
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:
@@ -99,6 +101,7 @@ class Masks(Domain):
             elif not draw.is_cut and not draw.is_applied:
                 draw.settings += arguments.values()
 
+    @only_with("_random")
     def operated(self, operator: str, operands: list[Value], site: Site, result: Value) -> None:
         draw = self._random.among(operands)
         if draw is None:
@@ -126,8 +129,9 @@ class Masks(Domain):
             others = [value for value in values if self._random.of(value) is None]
             draw.is_cut, draw.cut_offs = True, [*draw.shifts, *others]
 
+    @only_with("_compared")
     def testing(self, truth: Truth) -> None:
-        if self._compared and not self.run.is_quiet and self._may_be_in_eval():
+        if not self.run.is_quiet and self._may_be_in_eval():
             if decide(truth, {**self.run.assumed, IN_EVAL: True}) is None:
                 for draw in filter(None, map(self._compared.get, atoms(truth))):
                     draw.is_applied = draw.is_tested = True
@@ -141,12 +145,12 @@ class Masks(Domain):
         if key != "shape":
             self._combine([owner] if isinstance(key, str) else [owner, key], result, True)
 
+    @only_with("_random")
     def assigning_item(self, owner: Value, key: Value, value: Value, site: Site) -> None:
-        if self._random:
-            self._combine([owner, key], owner, True)
+        self._combine([owner, key], owner, True)
 
     def _combine(self, values: list[Value], result: Value, applies: bool) -> None:
-        parts = list(contents(values, 1))
+        parts = contents(values, 1)
         draw = self._random.among(parts)
         if draw is None:
             return

@@ -9,7 +9,7 @@ from detlint.domains.common import guesses
 from detlint.facts.dropout import Caller, Occasion
 from detlint.interp import functions, names
 from detlint.interp.custody import Custody
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_with
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.primitives import unknown_arguments
 from detlint.interp.run import Run
@@ -41,28 +41,28 @@ def visit(run: Run, site: Site, *paths: Assumed) -> Visit:
 class Occasions(Domain):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        # During a trial: the call to look out for.
-        self._sought: Visit | None = None
+        # The call to look out for, during a trial.
+        self._sought: list[Visit] = []
         self._was_reached = False
         self._requested: dict[tuple[int, Site], bool] = {}
 
+    @only_with("_sought")
     def calling(self, call: LibraryCall) -> None:
-        if self._sought is not None:
-            self._was_reached |= call.site == self._sought.site
+        self._was_reached |= call.site == self._sought[0].site
 
+    @only_with("_sought")
     def call_object(self, callee: Value, arguments: Arguments, site: Site) -> Value | None:
-        if self._sought is None:
-            return None
-        self._was_reached |= site == self._sought.site
+        self._was_reached |= site == self._sought[0].site
         # A trial keeps to the innermost module's own code.
         is_module = isinstance(callee, Instance) and callee.is_module
         return derived(arguments.values(), kind="tensor") if is_module else None
 
+    @only_with("_sought")
     def follows(self, function: Function, arguments: Arguments) -> bool | None:
         """A trial follows only the way to the call, and the helpers that are given a flag."""
-        if self._sought is None or FALSE in arguments.values():
+        if FALSE in arguments.values():
             return None
-        return any(frame.chunk is function.chunk for frame in self._sought.stack)
+        return any(frame.chunk is function.chunk for frame in self._sought[0].stack)
 
     def describe(self, visit: Visit, model: Value | None) -> Occasion:
         """It may run code, so it is for use while the run is concluding."""
@@ -88,7 +88,7 @@ class Occasions(Domain):
         key = id(function.node), visit.site
         if key not in self._requested:
             flags = _flags_that_are_off(self.run, function)
-            function = replace(function, receiver=frame.receiver)
+            function = function.bound_to(frame.receiver)
             self._requested[key] = (
                 bool(flags)
                 and not self._reaches(function, flags, visit)
@@ -100,10 +100,10 @@ class Occasions(Domain):
         run = self.run
         start, saved = run.here(), (run.steps_left, run.visits, run.custody, run.was_cut_short)
         run.steps_left, run.visits, run.custody = _BUDGET, {}, Custody(is_kept=False)
-        self._sought, self._was_reached = visit, False
+        self._sought[:], self._was_reached = [visit], False
         with run.quietly():
             functions.invoke(run, function, replace(unknown_arguments(), keywords=keywords), None)
-        self._sought = None
+        self._sought.clear()
         run.resume(start)
         run.steps_left, run.visits, run.custody, run.was_cut_short = saved
         return self._was_reached

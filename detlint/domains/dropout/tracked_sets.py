@@ -15,7 +15,7 @@ from detlint.index.layout import in_test_location
 from detlint.interp.run import Run
 from detlint.state.objects import Frame
 from detlint.state.sites import Site
-from detlint.state.values import NONE, Unknown, Value, contents, leaves, settled
+from detlint.state.values import NONE, Gated, Unknown, Value, contents, leaves, settled
 
 _FOR_EVALUATION = (Purpose.EVALUATION_SPLIT, Purpose.KEPT_FOR_EVALUATION, Purpose.EVALUATED)
 
@@ -38,22 +38,22 @@ class TrackedSet:
 class TrackedSets:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._all: list[TrackedSet] = []
+        self.all: list[TrackedSet] = []
         # Data sets and their loaders.
         self._by_value: dict[Value, list[TrackedSet]] = {}
 
     def __bool__(self) -> bool:
-        return bool(self._all)
+        return bool(self.all)
 
     def clear(self) -> None:
-        self._all.clear()
+        self.all.clear()
         self._by_value.clear()
 
     def add(self, value: Value, site: Site, given: list[Value]) -> TrackedSet:
         return self._keep(TrackedSet(value, site, tuple(self._run.stack), self.among(given)))
 
     def _keep(self, data: TrackedSet) -> TrackedSet:
-        self._all.append(data)
+        self.all.append(data)
         self._by_value[data.value] = [data]
         return data
 
@@ -65,9 +65,13 @@ class TrackedSets:
 
     def among(self, values: Iterable[Value]) -> list[TrackedSet]:
         """The data sets that the values are, or are loaders of."""
-        assumed = self._run.assumed
-        options = (leaf for value in values for leaf in leaves(settled(value, assumed)))
-        return [data for leaf in options for data in self._of(leaf)]
+        found: list[TrackedSet] = []
+        for value in values:
+            for leaf in (
+                leaves(settled(value, self._run.assumed)) if type(value) is Gated else (value,)
+            ):
+                found += self._of(leaf)
+        return found
 
     def _of(self, value: Value) -> list[TrackedSet]:
         found = self._by_value.get(value)
@@ -106,7 +110,7 @@ class TrackedSets:
 
     def describe(self) -> Iterator[RandomData]:
         run = self._run
-        for data in self._all:
+        for data in self.all:
             if data.steps and data.purposes:
                 yield RandomData(
                     data.site.span,

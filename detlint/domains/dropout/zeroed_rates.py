@@ -14,13 +14,13 @@ from detlint.domains.dropout import stored_rates
 from detlint.domains.modes import switching
 from detlint.facts.dropout import ZeroedRate, Zeroing
 from detlint.facts.store import Fact
-from detlint.interp.domain import Domain, only_for
+from detlint.interp.domain import Domain, only_for, only_with
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.formulas import Assumed, Formula, atoms, decide
 from detlint.state.objects import Frame, Instance
 from detlint.state.sites import Site
-from detlint.state.values import Arguments, Holder, Value, cases, constant, leaves
+from detlint.state.values import Arguments, Const, Gated, Holder, Value, cases, constant, leaves
 from detlint.syntax import ir
 
 
@@ -44,6 +44,8 @@ class ZeroedRates(Domain):
         self._training: list[tuple[Loop, Site]] = []
 
     def assigning(self, owner: Value, target: ir.Attribute, value: Value, site: Site) -> None:
+        if not isinstance(value, Const | Gated):
+            return
         run = self.run
         paths = [path for leaf, path in cases(value, run.assumed) if constant(leaf) == 0]
         if not paths or run.is_quiet or any(one.short_name == "__init__" for one in run.stack):
@@ -56,9 +58,10 @@ class ZeroedRates(Domain):
                 loops, has_trained = run.domain(Loops).running(), bool(journal(run).backward_passes)
                 self._found.append(_Assignment(module, target, site, reason, loops, has_trained))
 
+    @only_with("_found")
     def call_object(self, callee: Value, arguments: Arguments, site: Site) -> None:
         run = self.run
-        if not self._found or run.is_quiet:
+        if run.is_quiet:
             return
         if isinstance(callee, Holder) and switching.may_be_model(run, callee):
             for one in self._found:

@@ -6,7 +6,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from detlint.catalog.schema_randomness import Entropy, Loader, OwnGenerator, Reseeder, Seeder, Sink
+from detlint.catalog import Catalog
+from detlint.catalog.schema_randomness import (
+    Draw,
+    Entropy,
+    Loader,
+    OwnGenerator,
+    Reseeder,
+    Seeder,
+    Sink,
+)
 from detlint.domains.common import conditions, guesses, usual
 from detlint.domains.common.destinations import Destinations
 from detlint.domains.common.journal import journal
@@ -23,7 +32,7 @@ from detlint.domains.order.elements import SetElements, has_fixed_hashes
 from detlint.facts.generators import DrawnForSeed, EntropySource, FreshSeed, NamedCall
 from detlint.facts.store import Fact
 from detlint.index.layout import in_test_location
-from detlint.interp.domain import Domain, only_with
+from detlint.interp.domain import Domain, only_for, only_with
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Frame
@@ -68,6 +77,10 @@ class _Fresh:
     is_idle: bool = False
 
 
+def _converts(catalog: Catalog, name: str) -> bool:
+    return name.startswith(_CONVERSIONS)
+
+
 class FreshSeeds(Domain):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
@@ -77,6 +90,7 @@ class FreshSeeds(Domain):
         # The varying values that are printed, or made part of a text.
         self._reported: set[Value] = set()
 
+    @only_for(OwnGenerator, Entropy, Seeder, Loader, Draw, _converts)
     def called(self, call: LibraryCall, result: Value) -> None:
         run = self.run
         for entry in run.catalog.about(call.name):
@@ -132,11 +146,13 @@ class FreshSeeds(Domain):
             if isinstance(own := fresh.entry, OwnGenerator) and own.transform:
                 fresh.is_seeded_later |= may_seed_all or own.library == entry.reseeds
 
+    @only_with("_generators")
     def call_object(self, callee: Value, arguments: Arguments, site: Site) -> None:
         fresh = self._generators.of(callee)
         if fresh is not None and not self.run.is_quiet:
             fresh.is_idle = False
 
+    @only_for(Sink, lambda _, name: name.endswith(".__call__"))
     def calling(self, call: LibraryCall) -> None:
         if self._varying and any(
             one.use == "prints" for one in self.run.catalog.find(Sink, call.name)
@@ -161,9 +177,10 @@ class FreshSeeds(Domain):
         run = self.run
         if run.is_quiet or not (self._varying or self._generators):
             return
-        self._pass_on([receiver], result)
+        if self._varying.of(receiver):
+            self._pass_on([receiver], result)
         sinks = run.catalog.find(Sink, f"<any>.{name}")
-        if isinstance(constant(receiver), str) or any(one.use == "prints" for one in sinks):
+        if isinstance(constant(receiver), str) or (sinks and any(s.use == "prints" for s in sinks)):
             self._note_reported(arguments.values())
         if (call := as_library_call(run, receiver, name, arguments, site)) is None:
             return
@@ -178,10 +195,11 @@ class FreshSeeds(Domain):
             for fresh in seeded:
                 fresh.is_seeded_later = True
 
+    @only_with("_generators")
     def assigning(self, owner: Value, target: ir.Attribute, value: Value, site: Site) -> None:
         if (fresh := self._generators.of(value)) is not None:
             fresh.attributes += (target.name,)
-        if self._generators and target.name in reseeding.state_attributes(self.run):
+        if target.name in reseeding.state_attributes(self.run):
             # As in `rng.bit_generator.state = saved`.
             if fresh := self._generators.among([owner, getattr(owner, "owner", None) or owner]):
                 fresh.is_seeded_later = True
@@ -191,13 +209,14 @@ class FreshSeeds(Domain):
             if value in self._generators:
                 self._generators[value].is_returned = True
 
+    @only_with("_varying")
     def operated(self, operator: str, operands: list[Value], site: Site, result: Value) -> None:
-        if self._varying:
-            self._pass_on(operands, result)
+        self._pass_on(operands, result)
 
     @only_with("_varying")
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
-        self._pass_on([owner], result)
+        if self._varying.of(owner):
+            self._pass_on([owner], result)
         option = self.run.domain(Options).declared.get(key) if isinstance(key, str) else None
         if option and option.default and (source := self._varying.of(option.default)):
             self._varying.put(result, source._replace(is_default=True))
@@ -224,7 +243,7 @@ class FreshSeeds(Domain):
     def _note_seed(self, call: LibraryCall, entry: Seeder | OwnGenerator, result: Value) -> None:
         run = self.run
         seed = _seed_of(call, entry)
-        options = list(contents([settled(seed, run.assumed)]))
+        options = contents([settled(seed, run.assumed)])
         source = self._varying.among(options)
         if source and source.is_draw and isinstance(entry, OwnGenerator) and entry.seed:
             # The draw itself is at fault.

@@ -13,7 +13,7 @@ from detlint.domains.common.tags import Tags, callee_of
 from detlint.facts.repeats import RepeatedShuffle
 from detlint.facts.store import Fact
 from detlint.interp import definitions
-from detlint.interp.domain import Domain, only_for
+from detlint.interp.domain import Domain, only_for, only_with
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Instance
@@ -51,14 +51,18 @@ class Epochs(Domain):
         self._has_finished = False
 
     def _among(self, values: list[Value]) -> tuple[_Shuffler, ...]:
-        options = (leaf for value in values for leaf in leaves(value))
-        return tuple(one for leaf in options for one in self._behind.get(leaf, ()))
+        found: tuple[_Shuffler, ...] = ()
+        for value in values:
+            for leaf in leaves(value):
+                found += self._behind.get(leaf, ())
+        return found
 
     def _running(self) -> list[Loop]:
         return self.run.domain(Loops).running()
 
     # Where samplers come from, and what takes its order from them.
 
+    @only_for("optimizer", Sampler, or_with="_all")
     def called(self, call: LibraryCall, result: Value) -> None:
         run = self.run
         if run.is_quiet:
@@ -102,8 +106,9 @@ class Epochs(Domain):
 
     # How they are read.
 
+    @only_with("_all")
     def iterating(self, subject: Value, node: ir.Loop | ir.Comprehension) -> None:
-        if not self._all or self.run.is_quiet:
+        if self.run.is_quiet:
             return
         # An object of the project that is gone through passes on the loader which it holds.
         held = [v for one in leaves(subject) if type(one) is Instance for v in one.cells.values()]
@@ -142,6 +147,7 @@ class Epochs(Domain):
             given = arguments.node.arguments if arguments.node else []
             self._tell(receiver, site, all(isinstance(one.value, ir.Constant) for one in given))
 
+    @only_with("_all")
     def assigning(self, owner: Value, target: ir.Attribute, value: Value, site: Site) -> None:
         if self._behind.of(owner):
             if any(entry.attribute == target.name for entry in self.run.catalog.all(EpochSetter)):

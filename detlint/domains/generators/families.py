@@ -37,6 +37,7 @@ class Families(Domain):
             self._mark(result, cls)
             self._announce(f"{cls}.{name}", receiver, arguments, site, result)
 
+    @only_with("_classes")
     def call_object(self, callee: Value, arguments: Arguments, site: Site) -> None:
         if cls := self._classes.of(callee):
             self._announce(f"{cls}.__call__", callee, arguments, site, Unknown())

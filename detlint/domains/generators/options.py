@@ -12,7 +12,7 @@ from detlint.domains.common.tags import Tags, as_library_call
 from detlint.domains.generators.option_readers import Readers, attribute_for, idle_parameters
 from detlint.facts.generators import UnreadSeedOption
 from detlint.facts.store import Fact
-from detlint.interp.domain import Domain, only_for, only_with
+from detlint.interp.domain import Domain, is_unlisted, only_for, only_with
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Frame
@@ -39,6 +39,7 @@ class Options(Domain):
         self._read: set[str] = set()
         self._parsed: Tags[Site] = Tags()
 
+    @only_for(Option, is_unlisted)
     @only_with("run.entry.is_program")
     def calling(self, call: LibraryCall) -> None:
         run = self.run

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from detlint.domains.common.journal import Journal, journal
@@ -114,7 +114,7 @@ class Fetch:
             if isinstance(one, Instance) and one.cls is not None:
                 method = definitions.find_member(self.run, one.cls, "__iter__")
                 if isinstance(method, Function):
-                    self._invoke(replace(method, receiver=one))
+                    self._invoke(method.bound_to(one))
                     named = (name for name in one.cells if method.chunk.mentions(str(name)))
                     wrapped = [*wrapped, *(one.cells[name] for name in named)]
             for part in contents(wrapped):
@@ -151,7 +151,7 @@ class Fetch:
             members = (definitions.find_member(self.run, value.cls, n) for n in _FETCHING_METHODS)
             method = next((one for one in members if isinstance(one, Function)), None)
             if method is not None:
-                self._invoke(replace(method, receiver=value))
+                self._invoke(method.bound_to(value))
         elif isinstance(value, Unknown):
             for part in self._parts_of(value):
                 self.apply(part)

@@ -31,7 +31,7 @@ from detlint.facts.generators import Seeding, UnseededDraw
 from detlint.facts.spans import Span
 from detlint.facts.store import Fact
 from detlint.interp import definitions
-from detlint.interp.domain import Domain, only_for
+from detlint.interp.domain import Domain, is_unlisted, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.formulas import Formula, decide
@@ -131,6 +131,7 @@ class Generators(Domain):
     def initialize_base(self, instance: Instance, call: LibraryCall) -> None:
         self.calling(call)
 
+    @only_for(OwnGenerator, Draw, "backward", is_unlisted)
     def called(self, call: LibraryCall, result: Value) -> None:
         run = self.run
         if run.is_quiet:
@@ -379,10 +380,12 @@ def open_conditions(run: Run) -> frozenset[Formula]:
 
 def draws_of(run: Run, call: LibraryCall) -> list[Draw]:
     """`**options` may hold a generator or a seed, so such a call is not known to draw."""
+    if not (entries := conditions.matching(run, Draw, call)):
+        return entries
     arguments = call.arguments
     return [
         entry
-        for entry in conditions.matching(run, Draw, call)
+        for entry in entries
         if arguments.more_keywords is None or parameters_in(entry.when) <= call.given.keys()
         if not entry.if_given or not arguments.keywords.keys().isdisjoint(entry.if_given)
         if arguments.keywords.keys().isdisjoint(entry.unless_given)

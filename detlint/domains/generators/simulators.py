@@ -15,7 +15,7 @@ from detlint.domains.generators.seeding import (
     in_loop,
     open_conditions,
 )
-from detlint.interp.domain import Domain, only_with
+from detlint.interp.domain import Domain, only_for, only_with
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.objects import Frame, Function, Instance
@@ -71,9 +71,11 @@ class Simulators(Domain):
         self._told_to_draw: list[tuple[DrawingAttribute, Drawing]] = []
         self._assigned: set[str] = set()
 
-    @only_with("run.entry.is_program")
+    @only_for(LazyGenerator, or_with="_sources")
     def called(self, call: LibraryCall, result: Value) -> None:
         run = self.run
+        if not run.entry.is_program:
+            return
         entries = run.catalog.find(LazyGenerator, call.name)
         if entries:
             source = _Source(entries[0], None if entries[0].wraps else result)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from detlint.catalog.lookups import mode_parameters
+from detlint.catalog.lookups import is_told_its_mode, mode_parameters
 from detlint.catalog.schema import DropoutLayer, Layer, Model, ModeSwitch, Wrapper
 from detlint.domains.common import conditions, guesses
 from detlint.domains.common.journal import ModeLayer
@@ -12,7 +12,7 @@ from detlint.domains.modes import switching
 from detlint.domains.modes.records import records
 from detlint.domains.ops import op_rows
 from detlint.interp import containers, instances
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.primitives import new_instance
 from detlint.interp.run import Run
@@ -48,6 +48,7 @@ class Layers(Domain):
         # For the library layers whose options are the same on every path.
         self.settled: dict[Holder, ModeLayer | None] = {}
 
+    @only_for(ModeSwitch, Wrapper, Layer, Model, "module", is_told_its_mode)
     def perform(self, call: LibraryCall) -> Value | None:
         run = self.run
         for entry in conditions.matching(run, ModeSwitch, call):

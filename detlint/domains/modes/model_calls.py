@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from detlint.catalog.schema import Role
 from detlint.domains.common import conditions, guesses
@@ -182,7 +181,7 @@ def run_forward(run: Run, module: Value, arguments: Arguments, site: Site, depth
         return _output(arguments)
     if module.cls is not None:
         if forward := _forward_of(run, module):
-            method = replace(forward, receiver=module)
+            method = forward.bound_to(module)
             if module.cls.name in run.entry.towards or focus.is_worth_following(
                 run, method, arguments, is_forward=True
             ):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from detlint.catalog.schema import ModelBase
 from detlint.interp import definitions, functions
@@ -34,5 +33,5 @@ def run_methods(run: Run, model: Instance, names: Sequence[str], site: Site | No
     for name in names:
         method = definitions.find_member(run, model.cls, name) if model.cls else None
         if isinstance(method, Function):
-            bound = replace(method, receiver=model)
+            bound = method.bound_to(model)
             functions.invoke(run, bound, unknown_arguments(), site)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from detlint.catalog.schema import Op, Result, Role
 from detlint.domains.common import conditions
@@ -90,9 +89,11 @@ def _writes_in_place(method: Chunk) -> bool:
 
 
 def _allocations(values: list[Value]) -> list[Allocation]:
-    return [
-        a for value in contents(values) if isinstance(value, Unknown) for a in value.allocations
-    ]
+    found: list[Allocation] = []
+    for value in contents(values):
+        if type(value) is Unknown:
+            found += value.allocations
+    return found
 
 
 def note_read(values: list[Value], site: Site) -> None:
@@ -112,6 +113,15 @@ def _note_stored(holder: Instance, attribute: str, value: Value) -> None:
 
 
 def note_call(run: Run, described: Result, call: LibraryCall, result: Value) -> None:
+    if _allocations(call.arguments.values()):
+        _note_use(run, described, call, result)
+    for row in run.catalog.find(Op, call.name):
+        if row.report == "memory" and isinstance(result, Unknown) and _allocates(run, row, call):
+            result.allocations = (Allocation(row, call.name, call.site),)
+            journal(run).allocations += result.allocations
+
+
+def _note_use(run: Run, described: Result, call: LibraryCall, result: Value) -> None:
     arguments = call.arguments
     first, rest = arguments.positional[:1], arguments.values()[1:]
     note_filled([arguments.keywords["out"]] if "out" in arguments.keywords else [])
@@ -129,10 +139,6 @@ def note_call(run: Run, described: Result, call: LibraryCall, result: Value) -> 
         note_read([Unknown(allocations=tuple(one for one in joined if one.holder))], call.site)
     elif "shape" not in call.roles:
         note_read(first + rest, call.site)
-    for row in run.catalog.find(Op, call.name):
-        if row.report == "memory" and isinstance(result, Unknown) and _allocates(run, row, call):
-            result.allocations = (Allocation(row, call.name, call.site),)
-            journal(run).allocations += result.allocations
 
 
 def _run_methods_that_use_it(run: Run, instance: Instance) -> None:
@@ -148,7 +154,7 @@ def _run_methods_that_use_it(run: Run, instance: Instance) -> None:
         if unfilled and is_relevant and chunk.name != "__init__":
             method = definitions.find_member(run, instance.cls, chunk.name)
             if isinstance(method, Function) and not method.kind.endswith("method"):
-                bound = replace(method, receiver=instance)
+                bound = method.bound_to(instance)
                 note_filled([functions.invoke(run, bound, unknown_arguments(), None)])
 
 

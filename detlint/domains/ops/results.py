@@ -39,12 +39,11 @@ class Results(Domain):
         if "ramp" in call.roles and [constant(v) for v in call.arguments.positional[:2]] == [0, 0]:
             # The rates of stochastic depth, where it is turned off.
             return containers.some(self.run, [Const(0.0)])
-        described = next(iter(conditions.matching(self.run, Result, call)), None)
-        if described is None:
+        if not (entries := conditions.matching(self.run, Result, call)):
             memory.note_filled(call.arguments.values() if "optimizer" not in call.roles else [])
             return None
-        result = result_of(self.run, described, call)
-        memory.note_call(self.run, described, call, result)
+        result = result_of(self.run, entries[0], call)
+        memory.note_call(self.run, entries[0], call, result)
         return result
 
 
@@ -88,7 +87,7 @@ def result_of(run: Run, entry: Result, call: LibraryCall) -> Value:
     )
     if "parameter" in call.roles:
         result.device = None
-    if "requires_grad" in call.bound:
+    if call.has_parameter("requires_grad"):
         result.needs_gradient = _as_asked(call.bound["requires_grad"])
     if call.name.endswith("_") and values and isinstance(values[0], Unknown):
         absorb(run, values[0], values[1:])

@@ -9,6 +9,7 @@ from detlint.domains.common.traits import (
     gradients_are_off,
     may_learn,
     promoted,
+    shared_device,
     tensors_among,
 )
 from detlint.domains.gradients import outputs
@@ -36,6 +37,7 @@ from detlint.state.values import (
 
 TENSOR_CLASS = "torch.Tensor"
 _SAME_MEMORY = ("data", "T", "mT", "H", "real")
+_PLAIN = Unknown(kind="plain")
 
 
 class Tensors(Domain):
@@ -83,30 +85,43 @@ class Tensors(Domain):
 
 
 def as_unknown(value: Value) -> Unknown:
-    """One value that stands for all that `value` may be."""
+    """One value that stands for all that `value` may be. It is only to be read."""
     if isinstance(value, Gated):
         return blend([value])
-    return value if isinstance(value, Unknown) else Unknown(kind="plain")
+    return value if isinstance(value, Unknown) else _PLAIN
 
 
 def needs_gradient(run: Run, values: list[Value]) -> Need:
-    if gradients_are_off(run):
+    return _need_of(run, tensors_among(values))
+
+
+def _need_of(run: Run, tensors: list[Unknown]) -> Need:
+    if not tensors or gradients_are_off(run):
         return False
-    return greatest_need([one for one in tensors_among(values) if not one.settable])
+    return greatest_need([one for one in tensors if not one.settable])
 
 
 def combined(run: Run, values: list[Value]) -> Unknown:
     """The result of an elementwise operation."""
-    parts = [as_unknown(value) for value in values]
-    kinds = {part.kind for part in parts}
-    result = derived(values, dtype=promoted([dtype_of(run, value) for value in values]))
-    result.kind = "tensor" if "tensor" in kinds else "array" if "array" in kinds else None
-    if kinds == {"plain"}:
+    result = derived(values)
+    kinds, ranks, dtypes = set(), [], []
+    for value in values:
+        part = as_unknown(value)
+        kinds.add(part.kind)
+        dtypes.append(dtype_of(run, value))
+        if part.kind != "plain":
+            ranks.append(part.rank)
+        if part.follows_mode:
+            result.follows_mode = True
+    if "tensor" in kinds or "array" in kinds:
+        result.kind = "tensor" if "tensor" in kinds else "array"
+    elif kinds and not ranks:
         result.kind = "plain"
-    result.device, result.needs_gradient = device_of_all(values), needs_gradient(run, values)
-    ranks = [part.rank for part in parts if part.kind != "plain"]
-    result.rank = None if not ranks or None in ranks else max(rank or 0 for rank in ranks)
-    result.follows_mode = any(part.follows_mode for part in parts)
+    tensors = tensors_among(values)
+    result.dtype, result.device = promoted(dtypes), shared_device(tensors)
+    result.needs_gradient = _need_of(run, tensors)
+    if ranks and None not in ranks:
+        result.rank = max(rank or 0 for rank in ranks)
     return result
 
 

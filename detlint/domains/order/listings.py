@@ -10,14 +10,14 @@ from detlint.interp.domain import Domain
 from detlint.interp.run import Run
 from detlint.state.objects import Frame
 from detlint.state.sites import Site
-from detlint.state.values import Arguments, External, Holder, Unknown, Value, leaves
+from detlint.state.values import Arguments, External, Unknown, Value, leaves
 from detlint.syntax import ir
 
 
 class Listings(Domain):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self._classes = tuple(c for entry in run.catalog.all(Unordered) for c in entry.sortable_on)
+        self._classes = {c for entry in run.catalog.all(Unordered) for c in entry.sortable_on}
         # Values that are worked out from a path. One that can list a folder is a path too.
         self._paths: Tags[bool] = Tags()
         # Method calls whose receiver may be of another class, with items that have no order.
@@ -38,14 +38,14 @@ class Listings(Domain):
             self._paths.put(result, True)
 
     def _is_path(self, value: Value) -> bool:
-        return all(
-            isinstance(leaf, Unknown) and self._stems_from_path(leaf) for leaf in leaves(value)
-        )
+        return all(map(self._stems_from_path, leaves(value)))
 
-    def _stems_from_path(self, value: Holder | None) -> bool:
-        while isinstance(value, Unknown):
-            made_by = (value.annotation, value.maker, value.maker.rpartition(".")[0])
-            if value in self._paths or any(name in self._classes for name in made_by):
+    def _stems_from_path(self, value: Value | None) -> bool:
+        classes = self._classes
+        while type(value) is Unknown:
+            if value in self._paths or value.annotation in classes:
+                return True
+            if (maker := value.maker) and (maker in classes or maker.rpartition(".")[0] in classes):
                 return True
             value = value.owner
         return False

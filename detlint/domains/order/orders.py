@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
 from detlint.catalog import Catalog
+from detlint.catalog.schema import Entry
 from detlint.catalog.schema_randomness import OrderUse, Sink, Unordered
 from detlint.domains.common import conditions, guesses, import_time
 from detlint.domains.common.destinations import Destinations
@@ -132,6 +133,7 @@ class Orders(Domain):
             elif isinstance(entry, Sink) and entry.use in ("plots", "prints"):
                 self.showing([], call.site)
 
+    @only_for(Entry, "<any>.keys", or_with="_unordered")
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:
@@ -216,13 +218,14 @@ class Orders(Domain):
             return
         self._unordered.put(result, orders)
 
-    def _orders_in(self, values: list[Value], depth: int = 0) -> tuple[Order, ...]:
+    def _orders_in(self, values: Iterable[Value], depth: int = 0) -> tuple[Order, ...]:
         found: list[Order] = []
-        for leaf in (leaf for value in values for leaf in leaves(value)) if self._unordered else ():
-            found += self._unordered.get(leaf, ())
-            if depth and isinstance(leaf, Collection):
-                found += self._orders_in(list(leaf.items.values), depth - 1)
-        return tuple(dict.fromkeys(found))
+        for value in values if self._unordered else ():
+            for leaf in leaves(value):
+                found += self._unordered.get(leaf, ())
+                if depth and isinstance(leaf, Collection):
+                    found += self._orders_in(leaf.items.values, depth - 1)
+        return tuple(dict.fromkeys(found)) if found else ()
 
     def _decide(self, orders: tuple[Order, ...], decides: Decides, site: Site) -> None:
         self._decisions += [Decision(order, decides, site) for order in orders]
@@ -280,9 +283,10 @@ class Orders(Domain):
         if self._cuts and self._cuts[-1].site == expression:
             self.showing([value], expression)
 
+    @only_with("_unordered")
     def iterating(self, subject: Value, node: ir.Loop | ir.Comprehension) -> None:
         run = self.run
-        if not self._unordered or self._is_aside(site := run.site(node)):
+        if self._is_aside(site := run.site(node)):
             return
         for indexed in numbering.numbered_by_position(node) if self._counts.of(subject) else ():
             self._decide(self._orders_in([run.evaluate(indexed)]), "labels", site.at(indexed))

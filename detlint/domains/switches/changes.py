@@ -17,7 +17,7 @@ from detlint.facts.entry import FinalSwitch
 from detlint.facts.store import Fact
 from detlint.facts.switches import Clash, SwitchChanged, SwitchContext, SwitchValue
 from detlint.index.layout import in_test_location
-from detlint.interp.domain import Domain, only_with
+from detlint.interp.domain import Domain, only_for, only_with
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.formulas import Assumed
@@ -82,10 +82,10 @@ class SwitchChanges(Domain):
     def work(self) -> int:
         return self._library_calls + len(journal(self.run).model_calls)
 
+    @only_for(lambda catalog, name: name.partition(".")[0] in catalog.libraries)
     @only_with("changes")
     def calling(self, call: LibraryCall) -> None:
-        if call.name.partition(".")[0] in self.run.catalog.libraries:
-            self._library_calls += not guesses.named(self.run, "seeding", call.name)
+        self._library_calls += not guesses.named(self.run, "seeding", call.name)
 
     def add(self, name: str, before: Value, spelling: str, site: Site, **traits: Any) -> None:
         run = self.run

@@ -29,7 +29,7 @@ from detlint.domains.switches.flag_texts import LONGEST_TEXT, FlagTexts
 from detlint.facts.switches import WORKSPACE
 from detlint.index.environments import EVERY_PROGRAM
 from detlint.interp import containers
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for, only_with
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.history import Cells
@@ -47,6 +47,9 @@ from detlint.state.values import (
     contents,
 )
 from detlint.syntax import ir
+
+_TEXT_METHODS = ("join", "format", "strip", "lstrip", "rstrip")
+_MAPPING_METHODS = ("update", "setdefault", "pop")
 
 
 class Caching(NamedTuple):
@@ -137,6 +140,7 @@ class Environment(Domain):
         if _is_environ(owner):
             self._set(key, value, site)
 
+    @only_for("os.putenv", Reader)
     def calling(self, call: LibraryCall) -> None:
         given = call.arguments.positional
         if call.name == "os.putenv" and len(given) == 2:
@@ -147,6 +151,7 @@ class Environment(Domain):
             else:
                 self._note_inherited(reader, call)
 
+    @only_for(*(f"<any>.{name}" for name in _TEXT_METHODS + _MAPPING_METHODS), or_with="_iterables")
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:
@@ -154,7 +159,7 @@ class Environment(Domain):
         if receiver in self._iterables:
             self._iterables[result] = self._iterables[receiver]
         elif not _is_environ(receiver):
-            if name in ("join", "format", "strip", "lstrip", "rstrip"):
+            if name in _TEXT_METHODS:
                 self._flags.note_method(receiver, name, arguments, result)
         elif name == "update":
             for mapping in arguments.positional:
@@ -183,6 +188,7 @@ class Environment(Domain):
             self._note_earlier(key, result)
             self._saved.add(result)
 
+    @only_for("os.getenv", "os.environ.get", _reader_of_loop)
     def called(self, call: LibraryCall, result: Value) -> None:
         if call.name in ("os.getenv", "os.environ.get") and (given := _in_order(call.arguments)):
             self._note_earlier(given[0], result)
@@ -284,6 +290,7 @@ class Environment(Domain):
 
     # When a variable is read.
 
+    @only_with("_iterables")
     def iterating(self, subject: Value, node: ir.Loop | ir.Comprehension) -> None:
         if subject in self._iterables and not self.run.is_quiet:
             header = node.subject if isinstance(node, ir.Loop) else node

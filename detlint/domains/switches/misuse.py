@@ -18,7 +18,7 @@ from detlint.domains.switches import respelling
 from detlint.facts.spans import Span
 from detlint.facts.store import Fact
 from detlint.facts.switches import Meant, Mistake, SwitchMisused
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.state.formulas import atoms
@@ -52,10 +52,9 @@ class SwitchMisuse(Domain):
         self._names_read: set[str] = set()
         self._last_read: tuple[str, Site] | None = None
 
+    @only_for(_is_of_interest)
     def calling(self, call: LibraryCall) -> None:
         catalog = self.run.catalog
-        if not _is_of_interest(catalog, call.name):
-            return
         if meant := meant_by(catalog, call.name):
             self._misspelt(call.name, meant, call.site, None, call.arguments)
         elif not self._has_wrong_arguments(call):

@@ -15,7 +15,7 @@ from detlint.domains.switches.changes import SwitchChanges
 from detlint.facts.entry import DeterminismRequested
 from detlint.facts.store import Fact
 from detlint.facts.switches import TORCH_MODE
-from detlint.interp.domain import Domain
+from detlint.interp.domain import Domain, only_for
 from detlint.interp.library_call import LibraryCall
 from detlint.interp.run import Run
 from detlint.interp.truth import truth_of
@@ -38,6 +38,7 @@ from detlint.state.values import (
 
 
 class Switches(Domain):
+    @only_for(Seeder, Switch, Autotuner)
     def perform(self, call: LibraryCall) -> Value | None:
         return _note_call(self.run, call)
 
@@ -46,6 +47,7 @@ class Switches(Domain):
             _note_call(self.run, call)
         return None
 
+    @only_for(Switch)
     def library_attribute(self, name: str) -> Value | None:
         return _read_through(self.run, name, is_call=False)
 
@@ -70,7 +72,9 @@ class Switches(Domain):
 
 def possible_values(run: Run, name: str) -> dict[object, Site | None]:
     """The values that a switch may have now, with where each was set. None is an unknown one."""
-    states = (state for state, _ in cases(run.setting(name), run.assumed))
+    if isinstance(value := run.setting(name), Const):
+        return {value.value: value.site}
+    states = (state for state, _ in cases(value, run.assumed))
     return {constant(state): getattr(state, "site", None) for state in states}
 
 

@@ -1,0 +1,151 @@
+"""Has each event go straight to the domains that it can concern."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from functools import cache
+from typing import Any, NamedTuple, cast
+
+from detlint.catalog import Catalog
+from detlint.catalog.schema import Entry
+from detlint.interp.domain import NEEDS, WISHES, Domain, Need, Subject
+from detlint.interp.events import Events
+from detlint.interp.library_call import LibraryCall
+from detlint.interp.run import Run
+from detlint.state.sites import Site
+from detlint.state.values import Arguments, Value
+
+_Kinds = tuple[type[Domain], ...]
+_Ask = Callable[..., object]
+# A handler, and what has to be true or hold something for it to be asked.
+_Listeners = list[tuple[_Ask, object]]
+# For a name, the positions of the listeners that want to hear of it.
+_Audience = Callable[[str], list[int]]
+
+
+class _Seat(NamedTuple):
+    """A handler's place in the round. With `or_with` it has a second, for the other names."""
+
+    domain: int
+    need: Need | None
+    subjects: tuple[Subject, ...] | None = None
+    is_for_the_rest: bool = False
+
+
+def attach(run: Run, kinds: _Kinds) -> list[Domain]:
+    domains = [kind(run) for kind in kinds]
+    run.domains = dict(zip(kinds, domains, strict=True))
+    for event, seats, audience in _rounds(run.catalog, cast(Hashable, kinds)):
+        listeners = [
+            (getattr(domains[i], event), need(domains[i]) if need else True)
+            for i, need, _, _ in seats
+        ]
+        by_name = _BY_NAME.get(event)
+        setattr(run.events, event, by_name(listeners, audience) if by_name else _in_turn(listeners))
+    for domain in domains:
+        for node in domain.expressions:
+            run.watchers.setdefault(node, []).append(domain)
+    return domains
+
+
+@cache
+def _rounds(catalog: Catalog, kinds: _Kinds) -> list[tuple[str, list[_Seat], _Audience]]:
+    events = (name for name, one in vars(Events).items() if callable(one) and name[0] != "_")
+    seats = {event: _seats(kinds, event) for event in events}
+    return [(event, own, _audience(catalog, event, own)) for event, own in seats.items()]
+
+
+def _seats(kinds: _Kinds, event: str) -> list[_Seat]:
+    seats = []
+    for position, kind in enumerate(kinds):
+        handler = getattr(kind, event)
+        if handler is not getattr(Events, event):
+            subjects, or_with = WISHES.get(handler, (None, None))
+            assert subjects is None or event in _BY_NAME
+            seats.append(_Seat(position, NEEDS.get(handler), subjects))
+            if or_with:
+                seats.append(_Seat(position, or_with, subjects, is_for_the_rest=True))
+    return seats
+
+
+def _audience(catalog: Catalog, event: str, seats: list[_Seat]) -> _Audience:
+    @cache
+    def of(name: str) -> list[int]:
+        name = f"<any>.{name}" if event == "called_method" else name
+        traits = {name, *catalog.roles(name), *map(type, catalog.about(name))}
+        traits.update([Entry] if catalog.knows(name) else [])
+
+        def fits(subject: Subject) -> object:
+            return subject in traits if isinstance(subject, str | type) else subject(catalog, name)
+
+        return [
+            position
+            for position, seat in enumerate(seats)
+            if seat.subjects is None or any(map(fits, seat.subjects)) != seat.is_for_the_rest
+        ]
+
+    return of
+
+
+def _in_turn(listeners: _Listeners) -> _Ask:
+    def ask(*arguments: Any) -> object:
+        for handler, need in listeners:
+            if need and (answer := handler(*arguments)) is not None:
+                return answer
+        return None
+
+    return listeners[0][0] if len(listeners) == 1 and listeners[0][1] is True else ask
+
+
+# The events below are the most frequent, and a call without `*` takes half the time.
+
+
+def _about_a_variable(listeners: _Listeners, audience: _Audience) -> _Ask:
+    def ask(name: str) -> object:
+        for position in audience(name):
+            handler, need = listeners[position]
+            if need and (answer := handler(name)) is not None:
+                return answer
+        return None
+
+    return ask
+
+
+def _about_a_call(listeners: _Listeners, audience: _Audience) -> _Ask:
+    def ask(call: LibraryCall) -> object:
+        for position in audience(call.name):
+            handler, need = listeners[position]
+            if need and (answer := handler(call)) is not None:
+                return answer
+        return None
+
+    return ask
+
+
+def _after_a_call(listeners: _Listeners, audience: _Audience) -> _Ask:
+    def tell(call: LibraryCall, result: Value) -> None:
+        for position in audience(call.name):
+            handler, need = listeners[position]
+            if need:
+                handler(call, result)
+
+    return tell
+
+
+def _after_a_method(listeners: _Listeners, audience: _Audience) -> _Ask:
+    def tell(receiver: Value, name: str, arguments: Arguments, site: Site, result: Value) -> None:
+        for position in audience(name):
+            handler, need = listeners[position]
+            if need:
+                handler(receiver, name, arguments, site, result)
+
+    return tell
+
+
+_BY_NAME = {
+    "library_attribute": _about_a_variable,
+    "calling": _about_a_call,
+    "perform": _about_a_call,
+    "called": _after_a_call,
+    "called_method": _after_a_method,
+}
