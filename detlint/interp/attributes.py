@@ -102,6 +102,8 @@ def _instance_attribute(run: Run, instance: Instance, name: str, site: Site) -> 
         return cls or External(instance.maker)
     stored: Value | None = instance.cells.get(name)
     if stored is not None:
+        if type(stored) is Const or type(stored) is Gated:
+            run.note_read(instance.cells, name, stored)
         return stored
     member = definitions.find_member(run, cls, name) if cls else None
     if not isinstance(member, Function):

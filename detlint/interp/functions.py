@@ -66,6 +66,7 @@ def invoke(
     reserve = max(run.steps_left // 10, 0)
     run.steps_left -= len(node.parameters) + reserve
     start = run.here()
+    run.history.register(frame.cells)
     previous = [managers.enter(run, replace(one, previous=None)) for one in function.managers]
     with run.entering(frame):
         run.events.entered(frame)

@@ -1,18 +1,19 @@
 """Runs loops and comprehensions.
 
 A short loop over known items is unrolled. Any other runs once, and a second time if its first pass
-changed something that decides a finding. A loop is taken to run at least once.
+read a mode, a switch or a constant and then changed it. A loop is taken to run at least once.
 """
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple
 
 from detlint.interp import containers, names
 from detlint.interp.run import Run
 from detlint.interp.truth import truth_of
 from detlint.state.formulas import decide
-from detlint.state.history import MISSING, diverging_steps
+from detlint.state.history import MISSING, Step, diverging_steps
 from detlint.state.objects import Path
 from detlint.state.values import (
     MODE,
@@ -30,6 +31,14 @@ from detlint.state.values import (
 from detlint.syntax import ir
 
 _MOST_UNROLLED = 6
+
+
+class _Start(NamedTuple):
+    """Where a pass began."""
+
+    step: Step
+    time: int
+    reads: int
 
 
 def run_loop(run: Run, node: ir.Loop) -> None:
@@ -62,7 +71,8 @@ def run_loop(run: Run, node: ir.Loop) -> None:
         run.loop_depth += 1
         _forget_first_values(run, node.assigned)
         for is_second in (False, True):
-            before, steps = run.here(), run.steps_left
+            before = _Start(run.history.now, run.history.time, len(run.reads))
+            steps = run.steps_left
             for item in items.values if items else (None,):
                 if run.live:
                     one_pass(_afresh(item) if is_second else item)
@@ -115,19 +125,31 @@ def _forget_first_values(run: Run, assigned: list[str]) -> None:
             names.bind(run, name, Unknown(kind="plain"))
 
 
-def _changed_since(run: Run, before: Path) -> set[Hashable]:
-    """The keys of the modes, switches and constants that are not as the pass found them."""
-    changed = set()
+def _changed_since(run: Run, before: _Start) -> set[Hashable]:
+    """The keys of the modes, switches and constants that another pass would find different."""
     steps, _ = diverging_steps(run.history.now, before.step)
-    for step in {(id(step.cells), step.key): step for step in steps}.values():
-        if step.cells.dead or step.old is MISSING or step.cells is run.assumed:
+    firsts = {(id(step.cells), step.key): step for step in steps}
+    # A cell that is written before it is read, as by `model.train()`, carries nothing over.
+    read: dict[tuple[int, Hashable], set[Value | None]] = {}
+    for cells, key, value in run.reads[before.reads :]:
+        if (cell := (id(cells), key)) in firsts:
+            read.setdefault(cell, set()).add(value)
+    changed = set()
+    for cell, step in firsts.items():
+        cells, key, old = step.cells, step.key, step.old
+        if key in changed or cells.dead or old is MISSING or cells is run.assumed:
             continue
-        if step.key in changed or run.history.is_younger(step.cells, steps[-1].time):
+        if not (key is MODE or cells is run.switches or isinstance(old, Const)):
             continue
-        if step.key == MODE or step.cells is run.switches or isinstance(step.old, Const):
-            if _outline(step.old) != _outline(step.cells[step.key]):
-                changed.add(step.key)
+        if (key is MODE or cells.is_watched) and not _shows(read.get(cell, ()), old):
+            continue
+        if not run.history.is_younger(cells, before.time) and _outline(old) != _outline(cells[key]):
+            changed.add(key)
     return changed
+
+
+def _shows(read: Iterable[Value | None], old: Value) -> bool:
+    return any(one is None or not {*leaves(one)}.isdisjoint(leaves(old)) for one in read)
 
 
 def _outline(value: Value) -> set[object]:

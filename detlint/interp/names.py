@@ -26,7 +26,8 @@ from detlint.state.values import (
 from detlint.syntax import ir
 from detlint.syntax.outline import Chunk
 
-_MAY_BE_IMPORTED = (Imported, Gated)
+# A variable with any other kind of value needs no more than a look.
+_NOTABLE = (Const, Gated, Imported)
 
 
 def module_scope(run: Run, file: SourceFile) -> Frame:
@@ -57,7 +58,7 @@ def look_up(run: Run, frame: Frame, name: str) -> Value:
         if scope is frame or scope.cls is None:
             value = scope.cells.get(name) if scope.function else member(run, scope, name)
             if value is not None:
-                return _resolved(run, value) if type(value) in _MAY_BE_IMPORTED else value
+                return _read(run, scope, name, value) if type(value) in _NOTABLE else value
         scope = scope.parent
     # The catalog has the builtins that a notebook adds.
     if hasattr(builtins, name) or run.catalog.knows(f"builtins.{name}", exactly=True):
@@ -82,7 +83,13 @@ def member(run: Run, scope: Frame, name: str) -> Value | None:
             with run.in_the_past():
                 _define(run, scope, name)
     value = scope.cells.get(name)
-    return _resolved(run, value) if value and type(value) in _MAY_BE_IMPORTED else value
+    return _read(run, scope, name, value) if value and type(value) in _NOTABLE else value
+
+
+def _read(run: Run, scope: Frame, name: str, value: Value) -> Value:
+    if type(value) is not Imported:
+        run.note_read(scope.cells, name, value)
+    return value if type(value) is Const else _resolved(run, value)
 
 
 def _define(run: Run, scope: Frame, name: str) -> None:

@@ -58,6 +58,8 @@ class Run(ABC):
         # The first call that the budget left no room for.
         self.cut_short_at: Site | None = None
         self.loop_depth = 0
+        # The cells that the running loops have read, each with what it held; see `loops.py`.
+        self.reads: list[tuple[Cells, Hashable, Value | None]] = []
         self.selecting = 0
         self.visits: dict[Hashable, int] = {}
         # Nested functions and classes that nothing has used yet.
@@ -141,6 +143,17 @@ class Run(ABC):
         self.history.write(cells, key, value)
         if key is not MODE and self.custody.is_kept:
             self.custody.written.append((cells, key, value))
+
+    def note_read(self, cells: Cells, key: Hashable, value: Value | None) -> None:
+        """None stands for whatever the cell has held."""
+        if self.loop_depth:
+            self.reads.append((cells, key, value))
+
+    @contextmanager
+    def overlooking_reads(self) -> Iterator[None]:
+        count = len(self.reads)
+        yield
+        del self.reads[count:]
 
     def here(self, value: Value = NONE) -> Path:
         return tuple.__new__(Path, (self.history.now, value))

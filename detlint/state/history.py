@@ -16,7 +16,9 @@ class Cells(dict[Any, Any]):
     """Cells that belong together. Once dead, as the locals of a finished call, merges skip them."""
 
     dead = False
-    # For those of an object: the history in which it was made, and the time there.
+    # Each read of a constant from them is noted, so one that was not noted did not happen.
+    is_watched = False
+    # For those of an object or a call: the history in which it was made, and the time there.
     made_in: History | None = None
     made_at = 0
     # What was assumed there. That holds wherever the object is used, as it exists only there.
@@ -55,10 +57,12 @@ class History:
         cells[key] = value
         self.now = step
 
-    def register(self, cells: Cells, assumed: Cells) -> None:
-        """Notes the birth of an object, which no path that parted from this one before has."""
+    def register(self, cells: Cells, assumed: Cells | None = None) -> None:
+        """Notes the birth of an object or a call. No path that parted from this one has it."""
         self.time += 1
-        cells.made_in, cells.made_at, cells.made_under = self, self.time, dict(assumed)
+        cells.made_in, cells.made_at = self, self.time
+        if assumed is not None:
+            cells.made_under = dict(assumed)
 
     def is_younger(self, cells: Cells, time: int) -> bool:
         return cells.made_at > time and cells.made_in is self

@@ -61,6 +61,7 @@ class Frame:
 
     def __post_init__(self) -> None:
         self.short_name = self.name.rpartition(".")[2]
+        self.cells.is_watched = True
 
     @property
     def module(self) -> Holder | None:
@@ -151,6 +152,8 @@ class Instance(Holder):
         self.site: Site = site
         self.is_module = is_module
         self.cells = Cells()
+        # The domains look into a module for themselves, as they do for its rates.
+        self.cells.is_watched = not is_module
         # For a library layer: its constructor's arguments, by parameter.
         self.options: dict[str, Value] = {}
         self.assigned_at: dict[str, Site] = {}

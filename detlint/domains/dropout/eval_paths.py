@@ -74,5 +74,5 @@ def assumed_in_eval(run: Run) -> Assumed | None:
     module = enclosing_module(run)
     if module is None:
         return {**run.assumed, IN_EVAL: True}
-    paths = (path for mode, path in switching.modes_of(module, run.assumed) if mode.kind != "train")
+    paths = (path for mode, path in switching.modes_of(run, module) if mode.kind != "train")
     return next(({**path, IN_EVAL: True} for path in paths), None)

@@ -68,7 +68,7 @@ class Feeding(Domain):
         # A single batch outside any loop is mostly a trial of the model.
         being_read = self._being_read()
         fed = [data for data in self._sets.behind(arguments.values()[:1]) if data in being_read]
-        modes = {mode.kind for mode, _ in switching.modes_of(callee, run.assumed)}
+        modes = {mode.kind for mode, _ in switching.modes_of(run, callee)}
         if modes == {"eval"} or gradients_are_off(run):
             self._sets.mark(fed, Purpose.EVALUATED)
         elif fed:

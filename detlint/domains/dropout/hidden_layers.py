@@ -32,7 +32,7 @@ class HiddenLayers(Domain):
 def unswitched_layers(run: Run, module: Instance) -> Iterator[ModeLayer]:
     """The layers that surely depend on the mode, and still have the one that they were built in."""
     for layer in layers.mode_layers(run, module):
-        modes = (mode for mode, _ in switching.modes_of(layer.module, run.assumed))
+        modes = (mode for mode, _ in switching.modes_of(run, layer.module))
         if layer.is_certain and all(mode.kind == "train" and not mode.target for mode in modes):
             yield layer
 

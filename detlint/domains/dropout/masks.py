@@ -82,7 +82,7 @@ class Masks(Domain):
             return False
         module = enclosing_module(run)
         return module is None or any(
-            mode.kind != "train" for mode, _ in switching.modes_of(module, run.assumed)
+            mode.kind != "train" for mode, _ in switching.modes_of(run, module)
         )
 
     @only_with("_random")

@@ -123,5 +123,5 @@ def _needs_eval_mode(path: Assumed) -> bool:
 
 
 def _is_evaluating(run: Run, model: Holder) -> bool:
-    modes = {mode.kind for mode, _ in switching.modes_of(model, run.assumed)}
+    modes = {mode.kind for mode, _ in switching.modes_of(run, model)}
     return modes == {"eval"} or gradients_are_off(run)

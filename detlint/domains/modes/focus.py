@@ -106,7 +106,7 @@ def _is_repetition(run: Run, frame: Frame, arguments: Arguments) -> bool:
 
 def _kind_of(run: Run, value: Value) -> Hashable:
     if isinstance(value, Instance):
-        return value.cls, frozenset(mode.kind for mode, _ in switching.modes_of(value, run.assumed))
+        return value.cls, frozenset(mode.kind for mode, _ in switching.modes_of(run, value))
     if isinstance(value, Unknown):
         return value.dtype, value.device, value.needs_gradient
     if isinstance(value, Const):

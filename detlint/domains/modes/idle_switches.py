@@ -122,4 +122,4 @@ def _note(run: Run, owner: Value, node: ir.Attribute, assigned: Value | None, si
 
 
 def _is_in_eval(run: Run, layer: ModeLayer) -> bool:
-    return all(mode.kind == "eval" for mode, _ in switching.modes_of(layer.module, run.assumed))
+    return all(mode.kind == "eval" for mode, _ in switching.modes_of(run, layer.module))

@@ -320,14 +320,14 @@ def _exposures(run: Run, model: Holder, is_export: bool) -> list[Exposure]:
     seen: set[Value] = set()
     given = _with_births(run, model)
     for layer in _layers_to_judge(run, model, is_export):
-        value = switching.current_mode(layer.module)
+        value = switching.current_mode(run, layer.module)
         if value in seen:
             continue
         seen.add(value)
         for state, outer in cases(run.switches[GRADIENTS], given):
             is_on = not isinstance(state, Const) or bool(state.value)
             turned_off_at = state.site if isinstance(state, Const) else None
-            for raw, assumed in switching.modes_of(layer.module, outer):
+            for raw, assumed in switching.modes_of(run, layer.module, outer):
                 mode = switching.as_known(run, raw, assumed)
                 key = (mode.kind, mode.site if mode.target else None, mode.undid, is_on)
                 if key not in found:
@@ -354,7 +354,7 @@ def _with_births(run: Run, model: Holder) -> Assumed:
 def _layers_to_judge(run: Run, model: Holder, is_export: bool) -> list[ModeLayer]:
     # Finding a model's layers means parsing its classes, which a low finding is not worth.
     if isinstance(model, Instance) and model.pending is not None and not is_export:
-        is_open = all(mode.kind == "entry" for mode, _ in switching.modes_of(model, run.assumed))
+        is_open = all(mode.kind == "entry" for mode, _ in switching.modes_of(run, model))
         if is_open and not any(guesses.named(run, "evaluation", f.short_name) for f in run.stack):
             return [ModeLayer(model, "", is_certain=False, is_random=True)]
     return layers.mode_layers(run, model)
@@ -382,5 +382,5 @@ def _leaves_a_given_model_in_eval(run: Run) -> bool:
         and mode.target is not None
         and run.formulas.atom(ENTRY_MODE, "training", about_training=True) not in path
         for model in records(run).switched_for_caller
-        for mode, path in switching.modes_of(model, run.assumed)
+        for mode, path in switching.modes_of(run, model)
     )

@@ -45,7 +45,7 @@ def _runs_as_in_training(run: Run, frame: Frame) -> bool:
     if gradients_are_off(run) or any(one.is_forward for one in run.stack):
         return False
     is_built = frame.short_name != "__init__"
-    modes = switching.modes_of(frame.module, run.assumed)
+    modes = switching.modes_of(run, frame.module)
     return is_built and all(mode.kind == "train" for mode, _ in modes)
 
 
@@ -54,9 +54,7 @@ def _note_reached(run: Run, name: str) -> None:
     module = enclosing_module(run)
     if needs_training(run.assumed) or is_training_code(run, run.stack[:-1]):
         reach |= Reach.ONLY_IN_TRAINING
-    elif module is None or any(
-        m.kind != "train" for m, _ in switching.modes_of(module, run.assumed)
-    ):
+    elif module is None or any(m.kind != "train" for m, _ in switching.modes_of(run, module)):
         reach |= Reach.IN_EVAL
     if switch_state.is_deterministic(run):
         reach |= Reach.DETERMINISTICALLY

@@ -32,7 +32,7 @@ class Subjects(Domain):
         held = contents(list(subject.cells.values()))
         calls = [call for call in records(run).calls if call.model in held]
         models = [one for one in held if isinstance(one, Holder)] if calls else []
-        ends = (mode for one in models for mode, _ in switching.modes_of(one, run.assumed))
+        ends = (mode for one in models for mode, _ in switching.modes_of(run, one))
         if any(mode.kind == "eval" and not _is_as_built(mode) for mode in ends):
             self._facts.append(OwnModelLeftInEval())
         ways = (one for call in calls for one in call.exposures if not one.gradients)

@@ -68,7 +68,7 @@ class Modes(Domain):
     def copied(self, original: Holder, copy: Holder) -> None:
         if MODE in original.cells:
             del copy.cells[MODE]
-            self.run.write(copy.cells, MODE, current_mode(original))
+            self.run.write(copy.cells, MODE, current_mode(self.run, original))
 
     def initializing_late(self, instance: Instance) -> None:
         if MODE in instance.cells:
@@ -127,12 +127,13 @@ def is_evidently_a_model(run: Run, value: Unknown) -> bool:
     return value.kind is None and not value.sources and _has_a_models_name(run, value)
 
 
-def current_mode(module: Holder) -> Value:
+def current_mode(run: Run, module: Holder) -> Value:
     mode: Value = module.cells.get(MODE, UNKNOWN_MODE)
+    run.note_read(module.cells, MODE, mode)
     if mode is not INHERIT and (type(mode) is not Gated or INHERIT not in leaves(mode)):
         return mode
     # Asked once for all cases, or a chain of owners would take exponential time.
-    return _inheriting(mode, current_mode(module.owner) if module.owner else UNKNOWN_MODE)
+    return _inheriting(mode, current_mode(run, module.owner) if module.owner else UNKNOWN_MODE)
 
 
 def _inheriting(mode: Value, inherited: Value) -> Value:
@@ -143,9 +144,11 @@ def _inheriting(mode: Value, inherited: Value) -> Value:
     return inherited if mode is INHERIT else mode
 
 
-def modes_of(module: Holder, assumed: Assumed) -> Iterator[tuple[Mode, Assumed]]:
+def modes_of(
+    run: Run, module: Holder, assumed: Assumed | None = None
+) -> Iterator[tuple[Mode, Assumed]]:
     """Each mode that a module may be in, with the assumptions that lead to it."""
-    for mode, path in cases(current_mode(module), assumed):
+    for mode, path in cases(current_mode(run, module), run.assumed if assumed is None else assumed):
         assert isinstance(mode, Mode)
         yield mode, path
 
@@ -168,14 +171,14 @@ def training_flag(run: Run, module: Holder) -> Value:
         records(run).mode_reads.append(read)
     if (shared := _kind_of_all_candidates(run, module)) in ("train", "eval"):
         return Const(shared == "train", restores=UNKNOWN_MODE)
-    return flag(current_mode(module))
+    return flag(current_mode(run, module))
 
 
 def _kind_of_all_candidates(run: Run, module: Holder) -> str | None:
     """For one of many models, which has not been switched itself: the mode that they all have."""
     if not isinstance(module, Unknown) or MODE in module.cells or not _is_a_candidate(module):
         return None
-    kinds = {mode.kind for one in module.candidates for mode, _ in modes_of(one, run.assumed)}
+    kinds = {mode.kind for one in module.candidates for mode, _ in modes_of(run, one)}
     return kinds.pop() if len(kinds) == 1 else None
 
 
@@ -293,8 +296,13 @@ def switch(run: Run, module: Holder, flag: Value, site: Site) -> None:
             truth_of(run, one), lambda: to("train", is_open), lambda: to("eval", False)
         )
 
-    if any(mode.kind == "entry" for mode, _ in modes_of(module, run.assumed)):
+    with run.overlooking_reads():
+        before = [mode for mode, _ in modes_of(run, module)]
+    if any(mode.kind == "entry" for mode in before):
         records(run).switched_for_caller.append(module)
+    if any(mode.kind == "train" and mode.target not in (None, module) for mode in before):
+        # If this freezes a part, the next `train()` of the whole undoes that.
+        run.note_read(module.cells, MODE, None)
     run.each(flag, by_flag)
 
 
@@ -363,7 +371,7 @@ def escape(run: Run, values: list[Value], callee: str, site: Site | None) -> Non
 
 def assign_training(run: Run, module: Holder, flag: Value, site: Site) -> None:
     """`module.training = flag` switches the module alone, so its layers keep their mode."""
-    before = current_mode(module)
+    before = current_mode(run, module)
     for child in children(run, module):
         if child.cells.get(MODE) is INHERIT and isinstance(child, Instance):
             run.write(child.cells, MODE, before)
