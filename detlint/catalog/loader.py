@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
+from itertools import compress
 from typing import Any, TypeVar
 
 from detlint.base.resources import rules_folder
@@ -46,8 +47,9 @@ class Catalog:
         self._aliases: list[tuple[re.Pattern[str], str]] = []
         self._vocabulary: dict[str, list[str]] = {}
         self._exact: dict[str, list[Entry]] = {}
-        # Each with its fixed start.
-        self._wildcards: list[tuple[str, str, Entry]] = []
+        self._wildcards: list[tuple[str, Entry]] = []
+        # The text that each of those begins with.
+        self._starts: list[str] = []
         self._patterns: dict[str, re.Pattern[str]] = {}
         # These are asked at every call that is interpreted, and only once all has been added.
         for question in _ASKED_OFTEN:
@@ -70,11 +72,8 @@ class Catalog:
 
     def about(self, name: str) -> list[Entry]:
         # Comparing the start first spares compiling most patterns.
-        wild = [
-            entry
-            for start, pattern, entry in self._wildcards
-            if name.startswith(start) and _wildcard(pattern).fullmatch(name)
-        ]
+        likely = compress(self._wildcards, map(name.startswith, self._starts))
+        wild = [entry for pattern, entry in likely if _wildcard(pattern).fullmatch(name)]
         return [*self._exact.get(name, ()), *wild]
 
     def find(self, kind: type[E], name: str) -> list[E]:
@@ -148,8 +147,8 @@ class Catalog:
         self.entries.append(entry)
         for spelling in entry.calls:
             if "*" in spelling:
-                start = spelling.partition("*")[0].partition("^")[0]
-                self._wildcards.append((start, spelling, entry))
+                self._starts.append(spelling.partition("*")[0].partition("^")[0])
+                self._wildcards.append((spelling, entry))
             else:
                 self._exact.setdefault(spelling, []).append(entry)
         return entry

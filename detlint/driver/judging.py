@@ -38,6 +38,15 @@ from detlint.interp.interpreter import Interpreter
 
 def analyse_entry(project: Project, entry: Entry) -> EntryResult:
     run = Interpreter(project, entry)
+    try:
+        return _result_of(run)
+    finally:
+        # Without its cycles, most of a run is freed at once, and not left for the collector.
+        vars(run).clear()
+
+
+def _result_of(run: Interpreter) -> EntryResult:
+    project, entry = run.project, run.entry
     domains = attach(run, DOMAINS)
     run_entry(run)
     learnt = [fact for domain in domains for fact in domain.facts()]

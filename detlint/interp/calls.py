@@ -33,7 +33,7 @@ from detlint.state.values import (
 def call(run: Run, callee: Value, arguments: Arguments, site: Site) -> Value:
     if isinstance(callee, Gated):
         return on_each_object(run, callee, lambda one: call(run, one, arguments, site))
-    if isinstance(callee, Function | Class) and (name := _declared_name(run, callee)):
+    if run.catalog.user_spellings and (name := _declared_name(run, callee)):
         receiver = callee.receiver if isinstance(callee, Function) else None
         callee = External(name, receiver)
     if isinstance(callee, External):
@@ -83,9 +83,9 @@ def call_method(run: Run, receiver: Value, name: str, arguments: Arguments, site
     return call(run, attributes.read(run, receiver, name, site), arguments, site)
 
 
-def _declared_name(run: Run, callee: Function | Class) -> str | None:
+def _declared_name(run: Run, callee: Value) -> str | None:
     """The name under which the user's catalog describes a function of the project."""
-    if not run.catalog.user_spellings:
+    if not isinstance(callee, Function | Class):
         return None
     qualified = callee.qualified_name if isinstance(callee, Function) else callee.scope.name
     parts = callee.scope.file.stem.split("/")

@@ -69,19 +69,19 @@ def _seats(kinds: _Kinds, event: str) -> list[_Seat]:
 
 
 def _audience(catalog: Catalog, event: str, seats: list[_Seat]) -> _Audience:
+    subjects = {subject for seat in seats for subject in seat.subjects or ()}
+    tests = [subject for subject in subjects if not isinstance(subject, str | type)]
+
     @cache
     def of(name: str) -> list[int]:
         name = f"<any>.{name}" if event == "called_method" else name
-        traits = {name, *catalog.roles(name), *map(type, catalog.about(name))}
+        traits: set[object] = {name, *catalog.roles(name), *map(type, catalog.about(name))}
         traits.update([Entry] if catalog.knows(name) else [])
-
-        def fits(subject: Subject) -> object:
-            return subject in traits if isinstance(subject, str | type) else subject(catalog, name)
-
+        traits.update(test for test in tests if test(catalog, name))
         return [
             position
             for position, seat in enumerate(seats)
-            if seat.subjects is None or any(map(fits, seat.subjects)) != seat.is_for_the_rest
+            if seat.subjects is None or traits.isdisjoint(seat.subjects) == seat.is_for_the_rest
         ]
 
     return of

@@ -68,13 +68,14 @@ def invoke(
     start = run.here()
     run.history.register(frame.cells)
     previous = [managers.enter(run, replace(one, previous=None)) for one in function.managers]
-    with run.entering(frame):
-        run.events.entered(frame)
-        parameters.bind_parameters(run, frame, node, arguments)
-        run.execute(node.body)
-        ends = [exit.path for exit in frame.exits] + ([run.here(NONE)] if run.live else [])
-        frame.cells.dead = not frame.is_captured
-        result = run.merge(ends)
+    run.stack.append(frame)
+    run.events.entered(frame)
+    parameters.bind_parameters(run, frame, node, arguments)
+    run.execute(node.body)
+    ends = [exit.path for exit in frame.exits] + ([run.here(NONE)] if run.live else [])
+    frame.cells.dead = not frame.is_captured
+    result = run.merge(ends)
+    run.stack.pop()
     run.was_cut_short |= run.steps_left < 0
     run.steps_left += reserve
     if not ends:

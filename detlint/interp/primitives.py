@@ -23,6 +23,7 @@ from detlint.state.values import (
     Value,
     cases,
     derived,
+    leaves,
 )
 from detlint.syntax.outline import Chunk
 
@@ -36,6 +37,8 @@ def unknown_arguments(*known: Value) -> Arguments:
 
 def on_each_object(run: Run, value: Gated, action: Callable[[Value], Value]) -> Value:
     """Like `Run.each`, but code that uses a value shows that it is not None there."""
+    if not any(map(_is_none, leaves(value))):
+        return run.each(value, action)
     options = (leaf for leaf, _ in cases(value, run.assumed) if not _is_none(leaf))
     objects = list(islice(options, 2))
     if len(objects) == 1:

@@ -18,11 +18,13 @@ from detlint.state.history import MISSING, Cells, Changes, History, changes, div
 from detlint.state.joins import join
 from detlint.state.objects import Class, Frame, Function, Instance, Path
 from detlint.state.sites import Site
-from detlint.state.values import MODE, NONE, Arguments, Const, Gated, Value, settled
+from detlint.state.values import MODE, NONE, Arguments, Const, Gated, Value
 from detlint.syntax import ir
 
 # Statements after which no more calls are followed.
 _BUDGETS = {True: 50_000, False: 4_000}
+# Merging this many writes counts as a statement.
+_WRITES_PER_STEP = 16
 
 T = TypeVar("T")
 
@@ -164,6 +166,9 @@ class Run(ABC):
         self.live = True
 
     def assume(self, truth: Truth, holds: bool) -> None:
+        if type(truth) is Atom and truth.subject is None:
+            self.history.write(self.assumed, truth, holds)
+            return
         for key, value in consequences(truth, holds, self.assumed):
             self.history.write(self.assumed, key, value)
 
@@ -172,29 +177,34 @@ class Run(ABC):
         holds = decide(truth, self.assumed)
         if holds is not None:
             return yes() if holds else no()
-        start = self.here()
-        ends = []
+        assert not isinstance(truth, bool)
+        history = self.history
+        start, ends, idle = history.now, [], []
         for holds, action in ((True, yes), (False, no)):
-            self.resume(start)
+            history.go_to(start)
+            self.live = True
             self.assume(truth, holds)
+            assumed = history.now
             value = action()
             if self.live:
                 ends.append(self.here(value))
-        return self.merge(ends)
+                if history.now is assumed:
+                    idle.append(assumed.depth - start.depth)
+        if len(idle) < 2:
+            return self.merge(ends)
+        # Most alternatives write nothing, and then only their values are to be merged.
+        history.go_to(start)
+        self.steps_left -= 1 + sum(idle) // _WRITES_PER_STEP
+        return join(truth, ends[0].value, ends[1].value)
 
     def each(self, value: Value, action: Callable[[Value], Value]) -> Value:
         """Applies `action` to every value that `value` may be, each on its own path."""
-        if type(value) is not Gated or type(value := settled(value, self.assumed)) is not Gated:
+        if type(value) is not Gated:
             return action(value)
-        start = self.here()
-        ends = []
-        for holds, option in ((True, value.yes), (False, value.no)):
-            self.resume(start)
-            self.assume(value.condition, holds)
-            result = self.each(option, action)
-            if self.live:
-                ends.append(self.here(result))
-        return self.merge(ends)
+        yes, no = value.yes, value.no
+        return self.branch(
+            value.condition, lambda: self.each(yes, action), lambda: self.each(no, action)
+        )
 
     def merge(self, paths: list[Path]) -> Value:
         """Goes on from wherever any of the paths led. With none, the code after is dead."""
@@ -212,7 +222,7 @@ class Run(ABC):
         left_steps, right_steps = diverging_steps(left.step, right.step)
         lefts, rights = changes(left_steps), changes(right_steps)
         self.history.go_to(left_steps[-1].parent if left_steps else left.step)
-        self.steps_left -= 1 + (len(left_steps) + len(right_steps)) // 16
+        self.steps_left -= 1 + (len(left_steps) + len(right_steps)) // _WRITES_PER_STEP
         for cell, step in lefts.items():
             if isinstance(step.key, Formula) and rights.get(cell, step).new is not step.new:
                 condition = step.key

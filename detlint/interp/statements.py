@@ -19,7 +19,7 @@ from detlint.interp import (
 from detlint.interp.custody import Binding
 from detlint.interp.run import Run
 from detlint.state.formulas import decide
-from detlint.state.objects import Exit
+from detlint.state.objects import Exit, Path
 from detlint.state.sites import Site
 from detlint.state.values import NONE, Collection, Unknown, Value, settled
 from detlint.syntax import ir
@@ -37,7 +37,7 @@ def execute(run: Run, block: list[ir.Stmt]) -> None:
 def assign(run: Run, target: ir.Expr, value: Value, site: Site) -> None:
     if isinstance(target, ir.Name):
         names.bind(run, target.id, value)
-        if run.frame.function is None:
+        if run.stack[-1].function is None:
             run.events.assigned_variable(run.frame, target.id, value)
     elif isinstance(target, ir.Attribute):
         owner = expressions.evaluate(run, target.value)
@@ -105,12 +105,15 @@ def _assert(run: Run, node: ir.Assert) -> None:
 
 
 def _if(run: Run, node: ir.If) -> None:
-    ends = []
+    ends: list[Path] = []
     for condition, body in zip([*node.tests, None], node.bodies, strict=True):
         truth = True if condition is None else expressions.test(run, condition)
         holds = decide(truth, run.assumed)
         if holds is False:
             continue
+        if holds and not ends:
+            execute(run, body)
+            return
         start = run.here()
         if holds is None:
             run.assume(truth, True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from itertools import count
 from typing import Any
 
 # What a path has learnt: formulas with their truth, and subjects with the constant they equal.
@@ -10,13 +11,16 @@ Assumed = Mapping[Any, Any]
 # Assuming this makes every training flag false.
 IN_EVAL = "in eval"
 _LARGEST = 24
+_NUMBERS = count()
 
 
 class Formula:
     """Compared by identity; `Formulas` makes sure that equal ones are the same object."""
 
-    __slots__ = ("about_training", "size")
+    __slots__ = ("about_training", "number", "size")
     about_training: bool
+    # It grows with each formula that is made.
+    number: int
     size: int
 
 
@@ -28,7 +32,7 @@ class Atom(Formula):
     def __init__(self, label: str = "", about_training: bool = False) -> None:
         self.label = label
         self.about_training = about_training
-        self.size = 1
+        self.number, self.size = next(_NUMBERS), 1
         self.subject: Hashable = None
         self.constant: object = None
         # For a comparison such as `subject > 0`: how it comes out for a number.
@@ -41,7 +45,7 @@ class Choice(Formula):
     __slots__ = ("no", "test", "yes")
 
     def __init__(self, test: Formula, yes: Truth, no: Truth) -> None:
-        self.test, self.yes, self.no = test, yes, no
+        self.test, self.yes, self.no, self.number = test, yes, no, next(_NUMBERS)
         self.about_training, self.size = test.about_training, test.size
         for part in (yes, no):
             if not isinstance(part, bool):
@@ -121,28 +125,30 @@ def decide(truth: Truth, assumed: Assumed) -> bool | None:
 
 def consequences(truth: Truth, holds: bool, assumed: Assumed) -> list[tuple[Any, Any]]:
     """The assumptions that follow from a formula's being true, or false."""
-    if isinstance(truth, bool):
-        return []
-    found: list[tuple[Any, Any]] = [(truth, holds)]
-    if isinstance(truth, Atom):
+    found: list[tuple[Any, Any]] = []
+    while type(truth) is Choice:
+        found.append((truth, holds))
+        test = decide(truth.test, assumed)
+        if test is None:
+            if decide(truth.no, assumed) is (not holds):
+                test = True
+            elif decide(truth.yes, assumed) is (not holds):
+                test = False
+            else:
+                return found
+            found += consequences(truth.test, test, assumed)
+        truth = truth.yes if test else truth.no
+    if type(truth) is Atom:
+        found.append((truth, holds))
         if holds and truth.subject is not None and truth.test is None:
             found.append((truth.subject, truth.constant))
-        return found
-    assert isinstance(truth, Choice)
-    test = decide(truth.test, assumed)
-    if test is None:
-        if decide(truth.no, assumed) is (not holds):
-            test = True
-        elif decide(truth.yes, assumed) is (not holds):
-            test = False
-        else:
-            return found
-        found += consequences(truth.test, test, assumed)
-    return found + consequences(truth.yes if test else truth.no, holds, assumed)
+    return found
 
 
 def extended(assumed: Assumed, truth: Truth, holds: bool) -> Assumed:
-    return {**assumed, **dict(consequences(truth, holds, assumed))}
+    wider = dict(assumed)
+    wider.update(consequences(truth, holds, assumed))
+    return wider
 
 
 def atoms(truth: object) -> Iterator[Atom]:

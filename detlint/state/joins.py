@@ -33,9 +33,10 @@ _shared_facts = attrgetter(*_SHARED_FACTS)
 
 def join(condition: Formula, yes: Value, no: Value) -> Value:
     """The value that is `yes` where the condition holds and `no` elsewhere."""
-    if type(yes) is Gated:
+    # An older condition cannot rest on a newer one.
+    if type(yes) is Gated and yes.condition.number >= condition.number:
         yes = settled(yes, {condition: True})
-    if type(no) is Gated:
+    if type(no) is Gated and no.condition.number >= condition.number:
         no = settled(no, {condition: False})
     if yes is no:
         return yes

@@ -50,6 +50,7 @@ class Gated(Value):
     yes: Value
     no: Value
     size: int
+    known_leaves: tuple[Value, ...] = ()
 
 
 @dataclass(eq=False, slots=True)
@@ -251,18 +252,13 @@ class Imported(Value):
     node: ir.Import
 
 
-def leaves(value: Value) -> list[Value]:
+def leaves(value: Value) -> tuple[Value, ...]:
     """Every value that `value` may be, whatever is assumed."""
     if type(value) is not Gated:
-        return [value]
-    found, pending = [], [value.no, value.yes]
-    while pending:
-        value = pending.pop()
-        while type(value) is Gated:
-            pending.append(value.no)
-            value = value.yes
-        found.append(value)
-    return found
+        return (value,)
+    if not value.known_leaves:
+        value.known_leaves = leaves(value.yes) + leaves(value.no)
+    return value.known_leaves
 
 
 def settled(value: Value, assumed: Assumed) -> Value:
@@ -295,7 +291,8 @@ def contents(values: Iterable[Value], depth: int = 3) -> list[Value]:
     found: list[Value] = []
     for value in values:
         if type(value) is Gated:
-            found += contents(leaves(value), depth)
+            options = leaves(value)
+            found += contents(options, depth) if Collection in map(type, options) else options
         elif type(value) is not Collection:
             found.append(value)
         elif depth:

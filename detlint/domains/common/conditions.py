@@ -61,13 +61,15 @@ def matching(run: Run, kind: type[E], call: LibraryCall) -> list[E]:
 
 def holds(run: Run, condition: str, bound: Bound, called: str) -> bool | None:
     """None if the source leaves the condition open."""
+    if condition == ALWAYS:
+        return True
     outcomes = set(_outcomes(run, condition, bound, called, by_default=False))
     return outcomes.pop() if len(outcomes) == 1 else None
 
 
 def may_hold(run: Run, condition: str, bound: Bound, called: str) -> bool:
     """Whether the source shows a way for it to hold: on one path, or with a default value."""
-    return True in _outcomes(run, condition, bound, called, by_default=True)
+    return condition == ALWAYS or True in _outcomes(run, condition, bound, called, by_default=True)
 
 
 def value_of(run: Run, expression: str, bound: Bound, called: str) -> object:
@@ -102,8 +104,6 @@ def _string_options(condition: str) -> list[str]:
 def _outcomes(
     run: Run, condition: str, bound: Bound, called: str, by_default: bool
 ) -> list[bool | None]:
-    if condition == ALWAYS:
-        return [True]
     names = _parameters(condition)
     options = [_options(run, bound.get(name, NONE), by_default) for name in names]
     tree = parse_condition(condition)

@@ -123,6 +123,7 @@ class _Describer:
         self._parts = Parts(run, self._trained)
         self._routine = cache(partial(purposes.routine, run))
         self._model = cache(self._describe_model)
+        self._submodules = cache(lambda one: {*switching.submodules(run, one, materializing=False)})
         self._habits: dict[int, Habits] = {}
 
     def calls(self) -> list[ModelCalled]:
@@ -201,8 +202,8 @@ class _Describer:
         return self._overlaps(model, records(self._run).optimized)
 
     def _overlaps(self, model: Holder, others: list[Holder]) -> bool:
-        is_part_of = partial(switching.is_part_of, self._run)
-        return any(is_part_of(model, one) or is_part_of(one, model) for one in set(others))
+        within = self._submodules
+        return any(model in within(one) or one in within(model) for one in set(others))
 
     def _way(self, call: ModelCall, exposure: Exposure) -> Way:
         assumed = exposure.assumed

@@ -48,7 +48,7 @@ class GradientNeeds(Domain):
             for one in leaves(receiver):
                 if isinstance(one, Holder):
                     self._set(one, next(iter(arguments.values()), TRUE))
-        elif type(receiver) in (Unknown, Gated):
+        elif type(receiver) in (Unknown, Gated) and not getattr(result, "kind", None):
             data = [one for one in leaves(receiver) if type(one) is Unknown]
             if data and all(one.needs_gradient in (False, "given") for one in data):
                 if all(self._only_rearranges(one, name, arguments) for one in data):

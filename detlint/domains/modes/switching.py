@@ -256,7 +256,8 @@ def submodules(run: Run, module: Holder, materializing: bool = True) -> list[Hol
         parent = pending.pop()
         if materializing and isinstance(parent, Instance):
             instances.materialize(run, parent)
-        if new := [child for child in children(run, parent) if child not in found]:
+        if len(parent.cells) > (MODE in parent.cells):
+            new = [child for child in children(run, parent) if child not in found]
             found.update(dict.fromkeys(new))
             pending += reversed(new)
     return list(found)
@@ -318,7 +319,11 @@ def _spread(
     before = module.cells.get(MODE)
     if mode.kind == "train" and module is not mode.target and _is_frozen(module, before):
         mode = replace(mode, undid=before)
-    _set(run, module, mode)
+    if before is INHERIT and type(module.owner) is Unknown and module.owner in seen:
+        # It has the mode of its owner without a write, which every branch would have to merge.
+        _note_switched(run, module)
+    else:
+        _set(run, module, mode)
     for child in children(run, module):
         if child in seen:
             continue
@@ -340,6 +345,10 @@ def _overrides_train(run: Run, module: Instance) -> bool:
 def _set(run: Run, module: Holder, mode: Value) -> None:
     module.cells.setdefault(MODE, UNKNOWN_MODE)
     run.write(module.cells, MODE, mode)
+    _note_switched(run, module)
+
+
+def _note_switched(run: Run, module: Holder) -> None:
     records(run).switched.append(module)
     idle = run.domain(Modes).idle
     for key in [key for key in idle if key[0] is module] if idle else ():
@@ -353,8 +362,8 @@ def _set(run: Run, module: Holder, mode: Value) -> None:
 def force(run: Run, module: Holder, mode: Value) -> None:
     """Sets the mode of a whole model, whatever its classes override."""
     for part in submodules(run, module, materializing=False):
-        part.cells.setdefault(MODE, UNKNOWN_MODE)
-        run.write(part.cells, MODE, mode)
+        if part.cells.setdefault(MODE, UNKNOWN_MODE) is not mode:
+            run.write(part.cells, MODE, mode)
 
 
 def escape(run: Run, values: list[Value], callee: str, site: Site | None) -> None:

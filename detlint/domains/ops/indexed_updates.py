@@ -14,8 +14,10 @@ class IndexedUpdates(Domain):
         if isinstance(key, str):
             return
         indexers = indexers_in(self.run.catalog)
-        part = next((one for one in leaves(owner) if getattr(one, "label", "") in indexers), None)
-        if not isinstance(part, Unknown):
+        for part in leaves(owner):
+            if type(part) is Unknown and part.label in indexers:
+                break
+        else:
             return
         spelling, entry = indexers[part.label]
         # pandas has an `at` too.
