@@ -6,7 +6,7 @@ read a mode, a switch or a constant and then changed it. A loop is taken to run 
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from typing import NamedTuple
 
 from detlint.interp import containers, names
@@ -17,6 +17,7 @@ from detlint.state.history import MISSING, Step, diverging_steps
 from detlint.state.objects import Path
 from detlint.state.values import (
     MODE,
+    UNKNOWN_MODE,
     Collection,
     Const,
     Holder,
@@ -141,15 +142,27 @@ def _changed_since(run: Run, before: _Start) -> set[Hashable]:
             continue
         if not (key is MODE or cells is run.switches or isinstance(old, Const)):
             continue
-        if (key is MODE or cells.is_watched) and not _shows(read.get(cell, ()), old):
+        if run.history.is_younger(cells, before.time):
             continue
-        if not run.history.is_younger(cells, before.time) and _outline(old) != _outline(cells[key]):
+        seen = [one for one in read.get(cell, ()) if _may_be(one, old)]
+        if (key is MODE or cells.is_watched) and not seen:
+            continue
+        new = cells[key]
+        if _outline(new) != _outline(old) and _may_show_more(key, old, new, seen):
             changed.add(key)
     return changed
 
 
-def _shows(read: Iterable[Value | None], old: Value) -> bool:
-    return any(one is None or not {*leaves(one)}.isdisjoint(leaves(old)) for one in read)
+def _may_show_more(key: Hashable, old: Value, new: Value, seen: list[Value | None]) -> bool:
+    if key is MODE:
+        # An unknown mode is evidence of nothing.
+        return not {UNKNOWN_MODE, *leaves(old)}.issuperset(leaves(new))
+    # Code that could already meet the new constant has been run with it.
+    return not seen or not all(one and _outline(new) <= _outline(one) for one in seen)
+
+
+def _may_be(read: Value | None, old: Value) -> bool:
+    return read is None or read is old or not {*leaves(read)}.isdisjoint(leaves(old))
 
 
 def _outline(value: Value) -> set[object]:

@@ -12,6 +12,7 @@ from detlint.state.formulas import Truth
 from detlint.state.objects import Class, Function, Instance, Super
 from detlint.state.sites import Site
 from detlint.state.values import (
+    FALSE,
     NONE,
     TRUE,
     Arguments,
@@ -246,8 +247,10 @@ def _has_attribute(run: Run, owner: Value, name: str) -> Truth:
         cls = owner.cls
         if cls and definitions.find_member(run, cls, name):
             return True
+        is_present = owner.present.get(name, TRUE if name in owner.cells else FALSE)
+        run.note_read(owner.present, name, is_present)
         if name in owner.cells:
-            return truth_of(run, owner.present.get(name, TRUE))
+            return truth_of(run, is_present)
     return run.formulas.atom(("hasattr", identity(owner), name), name)
 
 

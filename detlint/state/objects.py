@@ -159,6 +159,7 @@ class Instance(Holder):
         self.assigned_at: dict[str, Site] = {}
         # Whether an attribute has been set on the present path, for classes that ask.
         self.present = Cells()
+        self.present.is_watched = True
 
 
 @dataclass(eq=False)

@@ -320,7 +320,7 @@ def _exposures(run: Run, model: Holder, is_export: bool) -> list[Exposure]:
     seen: set[Value] = set()
     given = _with_births(run, model)
     for layer in _layers_to_judge(run, model, is_export):
-        value = switching.current_mode(run, layer.module)
+        value = switching.current_mode(run, layer.module, given)
         if value in seen:
             continue
         seen.add(value)

@@ -38,6 +38,7 @@ from detlint.state.values import (
     constant,
     contents,
     leaves,
+    settled,
 )
 
 MODULE_CLASS = "torch.nn.Module"
@@ -127,13 +128,16 @@ def is_evidently_a_model(run: Run, value: Unknown) -> bool:
     return value.kind is None and not value.sources and _has_a_models_name(run, value)
 
 
-def current_mode(run: Run, module: Holder) -> Value:
+def current_mode(run: Run, module: Holder, assumed: Assumed | None = None) -> Value:
+    """On any path. `assumed` is that of the reader, if it knows more than the run does."""
     mode: Value = module.cells.get(MODE, UNKNOWN_MODE)
-    run.note_read(module.cells, MODE, mode)
+    if run.loop_depth:
+        run.note_read(module.cells, MODE, settled(mode, assumed or run.assumed))
     if mode is not INHERIT and (type(mode) is not Gated or INHERIT not in leaves(mode)):
         return mode
     # Asked once for all cases, or a chain of owners would take exponential time.
-    return _inheriting(mode, current_mode(run, module.owner) if module.owner else UNKNOWN_MODE)
+    owner = module.owner
+    return _inheriting(mode, current_mode(run, owner, assumed) if owner else UNKNOWN_MODE)
 
 
 def _inheriting(mode: Value, inherited: Value) -> Value:
@@ -148,7 +152,7 @@ def modes_of(
     run: Run, module: Holder, assumed: Assumed | None = None
 ) -> Iterator[tuple[Mode, Assumed]]:
     """Each mode that a module may be in, with the assumptions that lead to it."""
-    for mode, path in cases(current_mode(run, module), run.assumed if assumed is None else assumed):
+    for mode, path in cases(current_mode(run, module, assumed), assumed or run.assumed):
         assert isinstance(mode, Mode)
         yield mode, path
 
