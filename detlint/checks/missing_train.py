@@ -79,8 +79,7 @@ def _validation_among(facts: Facts, calls: list[ModelCalled], mode: ModeFacts) -
     for call in reversed(calls):
         fate = call.fate
         for way in call.ways if not fate.is_trained else ():
-            is_same = way.mode.set_at == mode.set_at and way.mode.target == mode.target
-            if is_same and way.mode.kind == "eval":
+            if way.mode.number == mode.number:
                 if fate.shown_at or fate.escapes or inference_sign(facts, call, way):
                     return call.span
     return None

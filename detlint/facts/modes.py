@@ -107,6 +107,8 @@ class ModeFacts(NamedTuple):
     """A mode and its cause. `entry` is the mode that the entry's caller left."""
 
     kind: Literal["train", "eval", "entry", "unknown", "inherit"]
+    # Each run of a switch gives another.
+    number: int
     set_at: Span | None
     # The model that was switched; None if this is the mode that it was built in.
     target: int | None

@@ -6,23 +6,16 @@ read a mode, a switch or a constant and then changed it. A loop is taken to run 
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from typing import NamedTuple
-
-from detlint.interp import containers, names
+from detlint.interp import carry_over, containers, names
 from detlint.interp.run import Run
 from detlint.interp.truth import truth_of
 from detlint.state.formulas import decide
-from detlint.state.history import MISSING, Step, diverging_steps
 from detlint.state.objects import Path
 from detlint.state.values import (
     MODE,
-    UNKNOWN_MODE,
     Collection,
-    Const,
     Holder,
     Items,
-    Mode,
     Unknown,
     Value,
     constant,
@@ -32,14 +25,6 @@ from detlint.state.values import (
 from detlint.syntax import ir
 
 _MOST_UNROLLED = 6
-
-
-class _Start(NamedTuple):
-    """Where a pass began."""
-
-    step: Step
-    time: int
-    reads: int
 
 
 def run_loop(run: Run, node: ir.Loop) -> None:
@@ -72,12 +57,13 @@ def run_loop(run: Run, node: ir.Loop) -> None:
         run.loop_depth += 1
         _forget_first_values(run, node.assigned)
         for is_second in (False, True):
-            before = _Start(run.history.now, run.history.time, len(run.reads))
-            steps = run.steps_left
+            before, steps = carry_over.start_of_pass(run), run.steps_left
             for item in items.values if items else (None,):
                 if run.live:
                     one_pass(_afresh(item) if is_second else item)
-            changed = _changed_since(run, before) if run.live and not is_second else set()
+            if is_second or not run.live:
+                break
+            changed = carry_over.carried_over(run, before)
             if MODE in changed and run.entry.is_program and 2 * run.steps_left < steps:
                 # Only a second epoch shows which mode validation has left for training.
                 run.use_spare_steps()
@@ -124,49 +110,6 @@ def _forget_first_values(run: Run, assigned: list[str]) -> None:
         values = [constant(leaf) for leaf in leaves(value)]
         if all(type(value) in (int, float) for value in values):
             names.bind(run, name, Unknown(kind="plain"))
-
-
-def _changed_since(run: Run, before: _Start) -> set[Hashable]:
-    """The keys of the modes, switches and constants that another pass would find different."""
-    steps, _ = diverging_steps(run.history.now, before.step)
-    firsts = {(id(step.cells), step.key): step for step in steps}
-    # A cell that is written before it is read, as by `model.train()`, carries nothing over.
-    read: dict[tuple[int, Hashable], set[Value | None]] = {}
-    for cells, key, value in run.reads[before.reads :]:
-        if (cell := (id(cells), key)) in firsts:
-            read.setdefault(cell, set()).add(value)
-    changed = set()
-    for cell, step in firsts.items():
-        cells, key, old = step.cells, step.key, step.old
-        if key in changed or cells.dead or old is MISSING or cells is run.assumed:
-            continue
-        if not (key is MODE or cells is run.switches or isinstance(old, Const)):
-            continue
-        if run.history.is_younger(cells, before.time):
-            continue
-        seen = [one for one in read.get(cell, ()) if _may_be(one, old)]
-        if (key is MODE or cells.is_watched) and not seen:
-            continue
-        new = cells[key]
-        if _outline(new) != _outline(old) and _may_show_more(key, old, new, seen):
-            changed.add(key)
-    return changed
-
-
-def _may_show_more(key: Hashable, old: Value, new: Value, seen: list[Value | None]) -> bool:
-    if key is MODE:
-        # An unknown mode is evidence of nothing.
-        return not {UNKNOWN_MODE, *leaves(old)}.issuperset(leaves(new))
-    # Code that could already meet the new constant has been run with it.
-    return not seen or not all(one and _outline(new) <= _outline(one) for one in seen)
-
-
-def _may_be(read: Value | None, old: Value) -> bool:
-    return read is None or read is old or not {*leaves(read)}.isdisjoint(leaves(old))
-
-
-def _outline(value: Value) -> set[object]:
-    return {leaf.kind if isinstance(leaf, Mode) else constant(leaf, ...) for leaf in leaves(value)}
 
 
 def comprehend(run: Run, node: ir.Comprehension) -> Value:

@@ -60,7 +60,7 @@ class Run(ABC):
         # The first call that the budget left no room for.
         self.cut_short_at: Site | None = None
         self.loop_depth = 0
-        # The cells that the running loops have read, each with what it held; see `loops.py`.
+        # The cells that the running loops have read, each with what it held; see `carry_over.py`.
         self.reads: list[tuple[Cells, Hashable, Value | None]] = []
         self.selecting = 0
         self.visits: dict[Hashable, int] = {}

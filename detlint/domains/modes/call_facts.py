@@ -231,6 +231,7 @@ class _Describer:
         undid, switched = mode.undid, mode.site if mode.target else None
         return ModeFacts(
             mode.kind,
+            self._number(mode),
             span_of(mode.site),
             self._target(mode),
             mode.selective,
