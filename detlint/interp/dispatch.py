@@ -40,8 +40,7 @@ def attach(run: Run, kinds: _Kinds) -> list[Domain]:
             (getattr(domains[i], event), need(domains[i]) if need else True)
             for i, need, _, _ in seats
         ]
-        by_name = _BY_NAME.get(event)
-        setattr(run.events, event, by_name(listeners, audience) if by_name else _in_turn(listeners))
+        setattr(run.events, event, _FREQUENT.get(event, _in_turn)(listeners, audience))
     for domain in domains:
         for node in domain.expressions:
             run.watchers.setdefault(node, []).append(domain)
@@ -87,7 +86,7 @@ def _audience(catalog: Catalog, event: str, seats: list[_Seat]) -> _Audience:
     return of
 
 
-def _in_turn(listeners: _Listeners) -> _Ask:
+def _in_turn(listeners: _Listeners, audience: _Audience) -> _Ask:
     def ask(*arguments: Any) -> object:
         for handler, need in listeners:
             if need and (answer := handler(*arguments)) is not None:
@@ -98,6 +97,15 @@ def _in_turn(listeners: _Listeners) -> _Ask:
 
 
 # The events below are the most frequent, and a call without `*` takes half the time.
+
+
+def _after_a_step(listeners: _Listeners, audience: _Audience) -> _Ask:
+    def tell(subject: object, others: object, site: Site, result: Value) -> None:
+        for handler, need in listeners:
+            if need:
+                handler(subject, others, site, result)
+
+    return tell
 
 
 def _about_a_variable(listeners: _Listeners, audience: _Audience) -> _Ask:
@@ -149,3 +157,4 @@ _BY_NAME = {
     "called": _after_a_call,
     "called_method": _after_a_method,
 }
+_FREQUENT = _BY_NAME | {"reading": _after_a_step, "operated": _after_a_step}

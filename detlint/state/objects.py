@@ -115,6 +115,7 @@ class Class(Value):
     is_module: bool = False
     # Some base is neither in the project nor one that adds no behaviour.
     has_unknown_base: bool = False
+    _words: dict[tuple[str, ...], frozenset[str]] = field(default_factory=dict)
 
     @cached_property
     def methods(self) -> list[Chunk]:
@@ -127,7 +128,9 @@ class Class(Value):
 
     def words(self, *left_out: str) -> frozenset[str]:
         """The words of its methods, apart from those that have one of some names."""
-        return _words_of(tuple(self.methods), left_out)
+        if left_out not in self._words:
+            self._words[left_out] = _words_of(tuple(self.methods), left_out)
+        return self._words[left_out]
 
 
 @lru_cache(maxsize=4096)

@@ -312,26 +312,29 @@ def trails_of(values: list[Value]) -> frozenset[Trail]:
     return _provenance(values)[2]
 
 
-def _provenance(values: list[Value]) -> tuple[frozenset[Output], bool, frozenset[Trail]]:
+def _provenance(values: Iterable[Value]) -> tuple[frozenset[Output], bool, frozenset[Trail]]:
     sources, from_caller, trails = Unknown.sources, False, Unknown.trails
     for value in values:
-        if type(value) is Gated or type(value) is Collection:
-            values = contents(values)
-            break
-    for value in values:
         if type(value) is Unknown:
-            from_caller = from_caller or value.from_caller
-            if more := value.sources:
-                sources = sources | more if sources and sources is not more else more
-            if others := value.trails:
-                trails = trails | others if trails and trails is not others else others
+            more, is_callers, others = value.sources, value.from_caller, value.trails
+        elif type(value) is Gated or type(value) is Collection:
+            more, is_callers, others = _provenance(contents([value]))
+        else:
+            continue
+        from_caller = from_caller or is_callers
+        if more and more is not sources:
+            sources = sources | more if sources else more
+        if others and others is not trails:
+            trails = trails | others if trails else others
     return sources, from_caller, trails
 
 
 def derived(values: list[Value], **facts: Any) -> Unknown:
     """An unknown result computed from `values`."""
+    result = Unknown.__new__(Unknown)
     facts["sources"], facts["from_caller"], facts["trails"] = _provenance(values)
-    return Unknown(**facts)
+    result.__dict__, result.cells = facts, Cells()
+    return result
 
 
 def constant(value: Value | None, otherwise: Any = None) -> Any:

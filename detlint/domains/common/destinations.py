@@ -39,6 +39,7 @@ _USES = {
     "traces": Use.TRACES,
     "saves": Use.RESULT,
 }
+_WITHOUT_TRAILS = (External, Instance)
 
 
 class Destinations(Domain):
@@ -117,7 +118,7 @@ class Destinations(Domain):
     @only_with("_trails")
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
         if isinstance(key, str):
-            if not trails_of([result]):
+            if type(owner) not in _WITHOUT_TRAILS and not trails_of([result]):
                 # As with `shape`, it says nothing of the contents.
                 self._note([owner], Use.TRIES)
             return

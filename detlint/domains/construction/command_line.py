@@ -30,10 +30,11 @@ _BY_ACTION = {"store_true": FALSE, "store_false": TRUE}
 class CommandLine(Domain):
     @only_with("run.entry.is_program")
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
-        declared = self.run.domain(Options).declared
-        if not declared or not isinstance(result, Unknown) or result.settable:
+        if type(result) is not Unknown or result.settable:
             return
-        option = declared.get(key if isinstance(key, str) else constant(key))
+        option = self.run.domain(Options).declared.get(
+            key if isinstance(key, str) else constant(key)
+        )
         if option and result.owner and not getattr(owner, "section", None):
             if isinstance(owner, Unknown) and not owner.is_module:
                 result.settable = _as_declared(option.flag, option.call.arguments)

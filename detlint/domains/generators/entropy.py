@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from detlint.catalog import Catalog
+from detlint.catalog.schema import Entry
 from detlint.catalog.schema_randomness import (
     Draw,
     Entropy,
@@ -171,6 +172,7 @@ class FreshSeeds(Domain):
             return True
         return False
 
+    @only_for(Entry, or_with="_varying")
     def called_method(
         self, receiver: Value, name: str, arguments: Arguments, site: Site, result: Value
     ) -> None:

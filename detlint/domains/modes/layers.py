@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import lru_cache
 
 from detlint.catalog.lookups import is_told_its_mode, mode_parameters
 from detlint.catalog.schema import DropoutLayer, Layer, Model, ModeSwitch, Wrapper
@@ -225,14 +226,17 @@ def _unused_children(module: Instance) -> set[Value]:
     ):
         return set()
     words = module.cls.words("__init__")
-    if all(chunk.name == "__init__" for chunk in module.cls.methods) or words & _WALKERS:
+    names = _unnamed(words, tuple(module.assigned_at))
+    unused = [module.cells[name] for name in names if name in module.cells]
+    if not unused or all(chunk.name == "__init__" for chunk in module.cls.methods):
         return set()
-    used: list[Value] = []
-    unused: list[Value] = []
-    for name, value in module.cells.items():
-        is_used = name not in module.assigned_at or not words.isdisjoint(spellings_of(name))
-        (used if is_used else unused).append(value)
-    return set(contents(unused)) - set(contents(used)) if unused else set()
+    used = [value for name, value in module.cells.items() if name not in names]
+    return set(contents(unused)) - set(contents(used))
+
+
+@lru_cache(maxsize=4096)
+def _unnamed(words: frozenset[str], names: tuple[str, ...]) -> list[str]:
+    return [] if words & _WALKERS else [one for one in names if words.isdisjoint(spellings_of(one))]
 
 
 def as_mode_layer(run: Run, module: Holder) -> ModeLayer | None:

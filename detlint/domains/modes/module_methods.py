@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 
+from detlint.catalog import Catalog
 from detlint.catalog.schema import Layer, Wrapper
 from detlint.domains.common import guesses
 from detlint.domains.common.journal import journal
@@ -74,10 +76,7 @@ class ModuleMethods(Domain):
         is_method = call.has_receiver and isinstance(call.arguments.positional[0], Holder)
         if call.name.startswith(TENSOR_CLASS) or (is_method and call.name.startswith("torch.nn.")):
             return True
-        return bool(call.roles & {"container", "export"}) or any(
-            entry.returns != "each" and entry.mode is None and not entry.adds_layers
-            for entry in self.run.catalog.find(Wrapper, call.name)
-        )
+        return _only_holds(self.run.catalog, call.name)
 
     def initialize_base(self, instance: Instance, call: LibraryCall) -> bool | None:
         if not (call.name.startswith("torch.nn.") or self.run.catalog.find(Layer, call.name)):
@@ -96,6 +95,14 @@ class ModuleMethods(Domain):
         is_ambiguous = run.catalog.knows(f"{TENSOR_CLASS}.{name}", exactly=True)
         is_shown = not is_ambiguous and _shows_a_module(name, arguments)
         return method if is_shown or switching.may_be_model(run, receiver) else None
+
+
+@cache
+def _only_holds(catalog: Catalog, name: str) -> bool:
+    return bool(catalog.roles(name) & {"container", "export"}) or any(
+        entry.returns != "each" and entry.mode is None and not entry.adds_layers
+        for entry in catalog.find(Wrapper, name)
+    )
 
 
 def _table_of_parts(run: Run, module: Instance) -> Value:

@@ -33,6 +33,7 @@ from detlint.state.values import (
     derived,
     greatest_need,
     part_of,
+    sources_of,
 )
 
 TENSOR_CLASS = "torch.Tensor"
@@ -167,7 +168,7 @@ def _index(run: Run, value: Unknown, key: Value, site: Site) -> Unknown:
         result.pattern = "uniform" if value.pattern == "uniform" else ""
         if value.pattern == "unique" and dtype_of(run, key) == "bool":
             result.pattern = "unique"
-        result.sources |= derived([key]).sources
+        result.sources |= sources_of([key])
         if value.kind == "tensor":
             op_rows.note_operator(run, "__getitem__", [value, key], site)
     return result
@@ -182,7 +183,7 @@ def _write_item(run: Run, target: Unknown, key: Value, value: Value, site: Site)
 
 def absorb(run: Run, target: Unknown, values: list[Value]) -> None:
     """An in-place write makes a tensor depend on what was written."""
-    target.sources |= derived(values).sources
+    target.sources |= sources_of(values)
     target.pattern = ""
     if not gradients_are_off(run):
         target.needs_gradient = needs_gradient(run, [target, *values])

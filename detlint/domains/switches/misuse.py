@@ -86,7 +86,7 @@ class SwitchMisuse(Domain):
             self._add(site, misuse._replace(given=_quotable(site, self._value_of_statement(site))))
 
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
-        if isinstance(owner, External) and isinstance(key, str):
+        if type(owner) is External and type(key) is str:
             self._last_read = f"{owner.name}.{key}", site
             self._names_read.add(self._last_read[0])
 
