@@ -85,7 +85,7 @@ def _story(call: ModelCalled, way: Way, sign: Sign) -> list[Step]:
     steps: list[Step] = []
     if mode.kind == "train":
         is_as_built = mode.target is None
-        built = call.model.built_at or mode.set_at
+        built = call.model.built_at or (mode.set_at if is_as_built else None)
         steps.append((built, "built here, in train mode" if is_as_built else "built here"))
         steps.append((call.model.named_at, "its class is named here"))
         if layer.description and (layer.is_certain or layer.rate_at):
