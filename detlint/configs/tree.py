@@ -29,13 +29,20 @@ class Node(NamedTuple):
         return self.content if isinstance(self.content, dict) else {}
 
 
-def merged(base: Node, other: Node) -> Node:
+def merged(root: Node, other: Node) -> Node:
     """Mappings are merged key by key. Anything else is replaced, except by `???`."""
+    return _merged(root, (), root, other)
+
+
+def _merged(root: Node, keys: Keys, base: Node, other: Node) -> Node:
+    if isinstance(base.content, str) and isinstance(other.content, dict):
+        # A reference to a mapping gives way to a copy of that mapping.
+        base = look_up(root, keys) or base
     if not (isinstance(base.content, dict) and isinstance(other.content, dict)):
         return base if other.content == "???" else other
     content = dict(base.content)
     for key, node in other.content.items():
-        content[key] = merged(content[key], node) if key in content else node
+        content[key] = _merged(root, (*keys, key), content[key], node) if key in content else node
     return other._replace(content=content)
 
 

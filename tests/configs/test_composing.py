@@ -252,3 +252,12 @@ def test_random_projects(files, data):
     paths = [one.config_path for one in used]
     assume(all(one.package or one.config_path not in paths[at:] for at, one in enumerate(used, 1)))
     assert plain(Composition(shelf, "conf", "conf/main.yaml", choices).tree) == wanted
+
+
+@pytest.mark.parametrize("reference", ["${shared}", "${..shared}", "${shared.size}"])
+def test_a_mapping_that_is_merged_over_a_reference(reference):
+    files = {
+        "base": f"shared:\n  size: 4\n  rate: 0.1\nmodel:\n  head: {reference}",
+        "main": "defaults: [base, _self_]\nmodel:\n  head:\n    rate: 0.5",
+    }
+    assert plain(Composition(shelf_of(files), "conf", "conf/main.yaml").tree) == hydras(files)
