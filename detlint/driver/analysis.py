@@ -18,7 +18,7 @@ from detlint.driver.invalid_code import with_invalid_code
 from detlint.driver.memory import BYTES_AS_TEXT, Memory, Version
 from detlint.driver.planner import Planner
 from detlint.driver.pool import Pool, Task
-from detlint.driver.results import EntryResult, Program, unanalysed
+from detlint.driver.results import EntryResult, Program, unanalysed, unpacked
 from detlint.index.atlas import Links
 from detlint.index.entries import Entry
 from detlint.index.environments import environments
@@ -147,7 +147,7 @@ class Pipeline:
                 self.is_sound = False
                 results[entry] = EntryResult([unanalysed(entry.path, _CRASHED)])
                 continue
-            results[entry] = decode(EntryResult, record.result)
+            results[entry] = unpacked(record.result)
             if self.is_sound and self._setting.cache_file:
                 memory.put(entry, record)
         self.rows += self._pool.take_rows()

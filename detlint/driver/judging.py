@@ -53,7 +53,7 @@ def _result_of(run: Interpreter) -> EntryResult:
     is_in_tests = in_test_location(entry.path)
     about = EntryFacts(entry.is_program, is_in_tests, project.torch_version, run.was_cut_short)
     facts = Facts(about, learnt)
-    observations = list(_observe(project, facts))
+    observations = list(dict.fromkeys(_observe(project, facts)))
     for path in sorted(project.reads.files):
         if (error := project.file(path).error) is not None:
             project.reads.files[path].is_exact = True

@@ -12,7 +12,7 @@ from detlint.base.cache import Cache, Row
 from detlint.base.finding import Place
 from detlint.base.serial import decode, encode
 from detlint.catalog import Catalog
-from detlint.driver.results import EntryResult
+from detlint.driver.results import EntryResult, repacked, unpacked
 from detlint.index.atlas import Atlas, Links
 from detlint.index.entries import TOP_LEVEL, Entry
 from detlint.index.file_index import FileIndex
@@ -21,6 +21,8 @@ from detlint.index.setting import Setting
 
 if TYPE_CHECKING:
     from detlint.index.edits import Edit
+
+    _EditOf = Callable[[str], Edit | None]
 
 _KEY = "results"
 # The cache holds text, and this codec keeps any bytes.
@@ -52,7 +54,7 @@ class Memory:
 
     def get(self, entry: Entry) -> EntryResult | None:
         record = self._records.get(encode(entry))
-        return None if record is None else decode(EntryResult, record.result)
+        return None if record is None else unpacked(record.result)
 
     def put(self, entry: Entry, record: Record) -> None:
         self._records[encode(entry)] = record
@@ -88,6 +90,10 @@ class Memory:
             after = Text(path, texts[path].encode(BYTES_AS_TEXT), new.repairs)
             return Edit(before.code, old, after.code, new)
 
+        @cache
+        def moved(form: type, text: str) -> str:
+            return encode(_moved(decode(form, text), changed, edit_of))
+
         has_same_answer = self._comparer(then.links) if then.links != self._now.links else None
         marks = [encode(path) for path in changed]
         for line in lines:
@@ -99,7 +105,7 @@ class Memory:
                 continue
             if not any(mark in record.files for mark in marks):
                 self._records[key] = record
-            elif carried := _carried(decode(Entry, key), record, changed, edit_of):
+            elif carried := _carried(decode(Entry, key), record, changed, edit_of, moved):
                 self.put(*carried)
 
     def _comparer(self, links: Links) -> Callable[..., bool]:
@@ -109,7 +115,11 @@ class Memory:
 
 
 def _carried(
-    entry: Entry, record: Record, changed: set[str], edit_of: Callable[[str], Edit | None]
+    entry: Entry,
+    record: Record,
+    changed: set[str],
+    edit_of: _EditOf,
+    moved: Callable[[type, str], str],
 ) -> tuple[Entry, Record] | None:
     """The entry and its record after the edits, unless they have changed something that it read."""
     files, edits = decode(dict[str, FileReads], record.files), {}
@@ -120,20 +130,21 @@ def _carried(
     try:
         if entry.path in edits and entry.start != TOP_LEVEL:
             entry = entry._replace(start=edits[entry.path].starts[entry.start])
-        result = _moved(decode(EntryResult, record.result), edits)
+        result = repacked(record.result, moved)
     except KeyError:
         return None
-    return entry, Record(encode(result), encode(files), record.questions)
+    return entry, Record(result, encode(files), record.questions)
 
 
-def _moved(value: Any, edits: Mapping[str, Edit]) -> Any:
+def _moved(value: Any, changed: set[str], edit_of: _EditOf) -> Any:
     """A copy in which every place is where the edits have left it."""
     if isinstance(value, Place):
-        return edits[value.path].moved(value) if value.path in edits else value
+        edit = edit_of(value.path) if value.path in changed else None
+        return edit.moved(value) if edit else value
     if isinstance(value, tuple | list):
-        items = [_moved(item, edits) for item in value]
+        items = [_moved(item, changed, edit_of) for item in value]
         return getattr(value, "_make", type(value))(items)
     if dataclasses.is_dataclass(value):
         parts = (getattr(value, field.name) for field in dataclasses.fields(value))
-        return value.__class__(*_moved(list(parts), edits))
+        return value.__class__(*_moved(list(parts), changed, edit_of))
     return value

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from detlint.base.finding import BlindSpot, Finding, Place
+from detlint.base.serial import decode, encode
 from detlint.checks.check import Hinge, Standing
 from detlint.checks.unreadable_file import unreadable
 
@@ -78,3 +81,29 @@ class EntryResult:
     seeds: bool = False
     # For a program: its seeds and switches.
     setup: Setup = field(default_factory=Setup)
+
+
+# JSON has no such character of its own.
+_BETWEEN = "\v"
+
+
+def packed(result: EntryResult) -> str:
+    """Each observation is encoded apart, since a project's scripts share most of theirs."""
+    return _BETWEEN.join(map(encode, [replace(result, observations=[]), *result.observations]))
+
+
+def unpacked(text: str) -> EntryResult:
+    rest, *observations = text.split(_BETWEEN)
+    return replace(decode(EntryResult, rest), observations=list(map(_observation, observations)))
+
+
+def repacked(text: str, change: Callable[[type, str], str]) -> str:
+    """`change` is given the type and the encoding of each part."""
+    rest, *observations = text.split(_BETWEEN)
+    changed = (change(Observation, one) for one in observations)
+    return _BETWEEN.join([change(EntryResult, rest), *changed])
+
+
+@lru_cache(maxsize=1 << 14)
+def _observation(text: str) -> Observation:
+    return decode(Observation, text)

@@ -17,7 +17,7 @@ from detlint.base.serial import encode
 from detlint.catalog import load_catalog
 from detlint.driver.judging import analyse_entry
 from detlint.driver.memory import Record
-from detlint.driver.results import EntryResult, unanalysed
+from detlint.driver.results import EntryResult, packed, unanalysed
 from detlint.index.entries import Entry
 from detlint.index.file_index import FileIndex
 from detlint.index.indexing import index_file
@@ -101,8 +101,8 @@ def _analyse(project: Project, entry: Entry) -> Record:
     if gc.get_count()[0] > _OBJECTS_BETWEEN_COLLECTIONS:
         gc.collect(0)
     if project.setting.cache_file is None:
-        return Record(encode(result), "", "")
-    return Record(encode(result), encode(project.reads.files), encode(project.reads.questions))
+        return Record(packed(result), "", "")
+    return Record(packed(result), encode(project.reads.files), encode(project.reads.questions))
 
 
 def _internal_error(error: BaseException) -> str:
