@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from detlint.domains.common import bindings
 from detlint.domains.common.journal import ModeLayer
+from detlint.domains.common.surroundings import walk
 from detlint.interp.run import Run
 from detlint.state.formulas import Assumed
 from detlint.state.objects import Frame
@@ -57,6 +59,18 @@ class ModelCall(Output):
     is_printed_whole: bool = False
     # It is given only constants, or its result is called: what was called is a model's class.
     is_construction: bool = False
+
+    @property
+    def variables(self) -> set[str]:
+        return self.given_variables | _variables(self.node and self.node.function)
+
+    @cached_property
+    def given_variables(self) -> set[str]:
+        return _variables(self.node and self.node.arguments)
+
+
+def _variables(code: object) -> set[str]:
+    return {node.id for node in walk([code]) if isinstance(node, ir.Name)}
 
 
 class IdleSwitch(NamedTuple):
