@@ -104,13 +104,14 @@ def test_plain_values_differ_exactly_when_python_says_so(first, second, protocol
 
 
 @SEEDED
-@given(st.sampled_from(sorted(WRITERS)), st.data())
-def test_a_damaged_file_is_a_difference_and_no_crash(kind, data):
+@given(st.sampled_from(sorted(WRITERS)), st.integers(0), st.integers(0, 255), st.integers(0))
+def test_a_damaged_file_is_a_difference_and_no_crash(kind, place, byte, cut):
     whole = WRITERS[kind]({"weight": torch.ones(5)})
     damaged = bytearray(WRITERS[kind]({"weight": torch.full((5,), 2.0)}))
-    damaged[data.draw(st.integers(0, len(damaged) - 1))] = data.draw(st.integers(0, 255))
+    # A writer's output can vary in length, so the draws must not depend on that.
+    damaged[place % len(damaged)] = byte
     assert told(whole, bytes(damaged))
-    assert told(bytes(damaged[: data.draw(st.integers(0, len(damaged)))]), whole)
+    assert told(bytes(damaged[: cut % (len(damaged) + 1)]), whole)
 
 
 def test_a_whole_training_state():
