@@ -79,6 +79,8 @@ class Memory:
             from detlint.index.edits import Edit
             from detlint.syntax.text import Text
 
+            if path not in changed:
+                return None
             text, index = (store.get(path, key, then.digests[path]) for key in ("text", "index"))
             if text is None or index is None or path not in texts:
                 return None
@@ -92,7 +94,7 @@ class Memory:
 
         @cache
         def moved(form: type, text: str) -> str:
-            return encode(_moved(decode(form, text), changed, edit_of))
+            return encode(_moved(decode(form, text), edit_of))
 
         has_same_answer = self._comparer(then.links) if then.links != self._now.links else None
         marks = [encode(path) for path in changed]
@@ -136,15 +138,15 @@ def _carried(
     return entry, Record(result, encode(files), record.questions)
 
 
-def _moved(value: Any, changed: set[str], edit_of: _EditOf) -> Any:
+def _moved(value: Any, edit_of: _EditOf) -> Any:
     """A copy in which every place is where the edits have left it."""
     if isinstance(value, Place):
-        edit = edit_of(value.path) if value.path in changed else None
+        edit = edit_of(value.path)
         return edit.moved(value) if edit else value
     if isinstance(value, tuple | list):
-        items = [_moved(item, changed, edit_of) for item in value]
+        items = [_moved(item, edit_of) for item in value]
         return getattr(value, "_make", type(value))(items)
     if dataclasses.is_dataclass(value):
         parts = (getattr(value, field.name) for field in dataclasses.fields(value))
-        return value.__class__(*_moved(list(parts), changed, edit_of))
+        return value.__class__(*_moved(list(parts), edit_of))
     return value

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from functools import cache
+from functools import cache, partial
+from operator import attrgetter
 from typing import Any, NamedTuple, cast
 
 from detlint.catalog import Catalog
@@ -96,7 +97,7 @@ def _in_turn(listeners: _Listeners, audience: _Audience) -> _Ask:
     return listeners[0][0] if len(listeners) == 1 and listeners[0][1] is True else ask
 
 
-# The events below are the most frequent, and a call without `*` takes half the time.
+# The events below are the most frequent, and a call without `*` is quicker.
 
 
 def _after_a_step(listeners: _Listeners, audience: _Audience) -> _Ask:
@@ -108,22 +109,11 @@ def _after_a_step(listeners: _Listeners, audience: _Audience) -> _Ask:
     return tell
 
 
-def _about_a_variable(listeners: _Listeners, audience: _Audience) -> _Ask:
-    def ask(name: str) -> object:
-        for position in audience(name):
+def _about_one(name_of: Callable[[Any], str], listeners: _Listeners, audience: _Audience) -> _Ask:
+    def ask(subject: object) -> object:
+        for position in audience(name_of(subject)):
             handler, need = listeners[position]
-            if need and (answer := handler(name)) is not None:
-                return answer
-        return None
-
-    return ask
-
-
-def _about_a_call(listeners: _Listeners, audience: _Audience) -> _Ask:
-    def ask(call: LibraryCall) -> object:
-        for position in audience(call.name):
-            handler, need = listeners[position]
-            if need and (answer := handler(call)) is not None:
+            if need and (answer := handler(subject)) is not None:
                 return answer
         return None
 
@@ -150,8 +140,9 @@ def _after_a_method(listeners: _Listeners, audience: _Audience) -> _Ask:
     return tell
 
 
-_BY_NAME = {
-    "library_attribute": _about_a_variable,
+_about_a_call = partial(_about_one, attrgetter("name"))
+_BY_NAME: dict[str, Callable[[_Listeners, _Audience], _Ask]] = {
+    "library_attribute": partial(_about_one, str),
     "calling": _about_a_call,
     "perform": _about_a_call,
     "called": _after_a_call,

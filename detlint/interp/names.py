@@ -26,9 +26,6 @@ from detlint.state.values import (
 from detlint.syntax import ir
 from detlint.syntax.outline import Chunk
 
-# A variable with any other kind of value needs no more than a look.
-_NOTABLE = (Const, Gated, Imported)
-
 
 def module_scope(run: Run, file: SourceFile) -> Frame:
     if file.path not in run.modules:
@@ -56,9 +53,9 @@ def look_up(run: Run, frame: Frame, name: str) -> Value:
     while scope is not None:
         # A class body's names are not visible from its methods.
         if scope is frame or scope.cls is None:
-            value = scope.cells.get(name) if scope.function else member(run, scope, name)
+            value = (_variable if scope.function else member)(run, scope, name)
             if value is not None:
-                return _read(run, scope, name, value) if type(value) in _NOTABLE else value
+                return value
         scope = scope.parent
     # The catalog has the builtins that a notebook adds.
     if hasattr(builtins, name) or run.catalog.knows(f"builtins.{name}", exactly=True):
@@ -82,14 +79,14 @@ def member(run: Run, scope: Frame, name: str) -> Value | None:
         if scope.cls is None or scope.file.binders(scope.members, name):
             with run.in_the_past():
                 _define(run, scope, name)
-    value = scope.cells.get(name)
-    return _read(run, scope, name, value) if value and type(value) in _NOTABLE else value
+    return _variable(run, scope, name)
 
 
-def _read(run: Run, scope: Frame, name: str, value: Value) -> Value:
-    if type(value) is not Imported:
+def _variable(run: Run, scope: Frame, name: str) -> Value | None:
+    value: Value | None = scope.cells.get(name)
+    if type(value) is Const or type(value) is Gated:
         run.note_read(scope.cells, name, value)
-    return value if type(value) is Const else _resolved(run, value)
+    return _resolved(run, value) if type(value) is Imported or type(value) is Gated else value
 
 
 def _define(run: Run, scope: Frame, name: str) -> None:

@@ -138,7 +138,7 @@ class Run(ABC):
 
     def site(self, node: ir.Node) -> Site:
         frame = self.stack[-1]
-        # This takes a third of the time of the named tuple's own constructor.
+        # This spares a call of the named tuple's own constructor, which is Python code.
         return tuple.__new__(Site, (frame.file, node.start, node.end, frame.name))
 
     def write(self, cells: Cells, key: Hashable, value: object) -> None:
@@ -166,9 +166,6 @@ class Run(ABC):
         self.live = True
 
     def assume(self, truth: Truth, holds: bool) -> None:
-        if type(truth) is Atom and truth.subject is None:
-            self.history.write(self.assumed, truth, holds)
-            return
         for key, value in consequences(truth, holds, self.assumed):
             self.history.write(self.assumed, key, value)
 
@@ -252,7 +249,7 @@ class Run(ABC):
             if cells is assumed and (left is None or right is None):
                 continue
             before = cells.get(key, MISSING)
-            is_new = cells.made_at > parted and cells.made_in is history
+            is_new = history.is_younger(cells, parted)
             yes = left.new if left else MISSING if is_new else before
             no = right.new if right else MISSING if is_new else before
             if cells is assumed:
@@ -266,7 +263,7 @@ class Run(ABC):
             elif (merged := modes.get((yes, no))) is None:
                 merged = modes[yes, no] = join(condition, yes, no)
             if merged is not before and merged is not MISSING:
-                (history if key is MODE else self).write(cells, key, merged)
+                self.write(cells, key, merged)
 
     @contextmanager
     def entering(self, frame: Frame) -> Iterator[None]:

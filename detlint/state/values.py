@@ -331,10 +331,8 @@ def _provenance(values: Iterable[Value]) -> tuple[frozenset[Output], bool, froze
 
 def derived(values: list[Value], **facts: Any) -> Unknown:
     """An unknown result computed from `values`."""
-    result = Unknown.__new__(Unknown)
     facts["sources"], facts["from_caller"], facts["trails"] = _provenance(values)
-    result.__dict__, result.cells = facts, Cells()
-    return result
+    return Unknown(**facts)
 
 
 def constant(value: Value | None, otherwise: Any = None) -> Any:
@@ -343,7 +341,11 @@ def constant(value: Value | None, otherwise: Any = None) -> Any:
 
 def greatest_need(values: list[Unknown]) -> Need:
     needs = [value.needs_gradient for value in values]
-    return True if True in needs else None if None in needs else "given" in needs and "given"
+    ranked: tuple[Need, ...] = (True, None, "given")
+    for need in ranked:
+        if need in needs:
+            return need
+    return False
 
 
 def part_of(source: Unknown) -> Unknown:

@@ -15,7 +15,7 @@ from detlint.index.layout import in_test_location
 from detlint.interp.run import Run
 from detlint.state.objects import Frame
 from detlint.state.sites import Site
-from detlint.state.values import NONE, Gated, Unknown, Value, contents, leaves, settled
+from detlint.state.values import NONE, Unknown, Value, contents, leaves, settled
 
 _FOR_EVALUATION = (Purpose.EVALUATION_SPLIT, Purpose.KEPT_FOR_EVALUATION, Purpose.EVALUATED)
 
@@ -67,9 +67,7 @@ class TrackedSets:
         """The data sets that the values are, or are loaders of."""
         found: list[TrackedSet] = []
         for value in values:
-            for leaf in (
-                leaves(settled(value, self._run.assumed)) if type(value) is Gated else (value,)
-            ):
+            for leaf in leaves(settled(value, self._run.assumed)):
                 found += self._of(leaf)
         return found
 

@@ -179,8 +179,7 @@ class FreshSeeds(Domain):
         run = self.run
         if run.is_quiet or not (self._varying or self._generators):
             return
-        if self._varying.of(receiver):
-            self._pass_on([receiver], result)
+        self._pass_on([receiver], result)
         sinks = run.catalog.find(Sink, f"<any>.{name}")
         if isinstance(constant(receiver), str) or (sinks and any(s.use == "prints" for s in sinks)):
             self._note_reported(arguments.values())
@@ -217,8 +216,7 @@ class FreshSeeds(Domain):
 
     @only_with("_varying")
     def reading(self, owner: Value, key: Value | str, site: Site, result: Value) -> None:
-        if self._varying.of(owner):
-            self._pass_on([owner], result)
+        self._pass_on([owner], result)
         option = self.run.domain(Options).declared.get(key) if isinstance(key, str) else None
         if option and option.default and (source := self._varying.of(option.default)):
             self._varying.put(result, source._replace(is_default=True))
