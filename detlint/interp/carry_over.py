@@ -1,6 +1,6 @@
 """Tells whether a loop's next pass would read other values than the last one did.
 
-If not, it would have the same effect, and need not be run.
+If not, it is left out. Only modes, switches and constants are compared.
 """
 
 from __future__ import annotations

@@ -26,7 +26,7 @@ class Cells(dict[Any, Any]):
 
 
 class Step:
-    """One write. `History` fills it in, since a call of `__init__` would double its cost."""
+    """One write. `History` fills it in, to spare every write a call of `__init__`."""
 
     __slots__ = ("cells", "depth", "key", "new", "old", "parent", "time")
     parent: Step

@@ -14,8 +14,8 @@ T = TypeVar("T")
 _STACK_SIZES = [megabytes << 20 for megabytes in (512, 255, 64, 16)]
 _RECURSION_LIMIT = 60_000
 # CPython keeps its frames in blocks of 16 kB, and maps or unmaps one whenever a call crosses an
-# edge, which is a seventh of a deep recursion's time. A frame of this many words gets a block of
-# twice its size, whose other half holds all the frames above it.
+# edge, which was a quarter of the time for deep scripts. A frame of this many words gets a
+# block of twice its size, whose other half holds all the frames above it.
 _WORDS_IN_FIRST_FRAME = 1 << 19
 
 

@@ -1,4 +1,4 @@
-"""A loop's second pass is left out only where it would show nothing."""
+"""A loop's second pass is run when the first read something that it then changed."""
 
 import random
 from textwrap import indent
